@@ -29,9 +29,7 @@
 #define ARRAY_LAST(array) (&(array)->items[(array)->count - 1])
 
 #define ARRAY_SORT(array, compare)                                                                 \
-    ((array)->count > 1                                                                            \
-         ? qsort((array)->items, (array)->count, sizeof(__typeof__(*(array)->items)), compare)     \
-         : (void)0)
+    array_sort((array)->items, (array)->count, sizeof(__typeof__(*(array)->items)), compare)
 
 #define COUNT_OF(table) (sizeof(table) / sizeof(__typeof__((table)[0])))
 /* These evaluate their arguments twice. */
@@ -52,4 +50,17 @@ static inline void *array_make_room(struct arena *arena, void *items, size_t cou
     void *grown = arena_resize(arena, owned, count, wanted, item_size);
     *capacity = wanted;
     return grown;
+}
+
+/* Most arrays come in order, which is far quicker to see than to bring about. */
+static inline void array_sort(void *items, size_t count, size_t item_size,
+                              int (*compare)(const void *, const void *))
+{
+    for (size_t i = 1; i < count; i++) {
+        const char *item = (const char *)items + i * item_size;
+        if (compare(item - item_size, item) > 0) {
+            qsort(items, count, item_size, compare);
+            return;
+        }
+    }
 }

@@ -18,7 +18,10 @@ static _Thread_local void (*background)(void);
 
 bool guard_run(guarded_fn work, void *context, const atomic_int *stop, struct error *error)
 {
-    struct guard guard = {.outer = innermost, .stop = stop, .error = error};
+    struct guard guard; /* zeroing its landing would cost more than all the rest */
+    guard.outer = innermost;
+    guard.stop = stop;
+    guard.error = error;
     volatile bool succeeded = false;
     if (!innermost)
         memory_begin_task();

@@ -38,8 +38,12 @@ static void grow_slots(struct map *map)
     size_t slot_count = map->slot_count ? map->slot_count * 2 : 16;
     map->slots = ARENA_ARRAY(map->arena, uint32_t, slot_count);
     map->slot_count = slot_count;
-    for (size_t i = 0; i < map->count; i++)
-        *find_slot(map, map->items[i].key, map->items[i].hash) = (uint32_t)(i + 1);
+    for (size_t i = 0; i < map->count; i++) {
+        size_t at = map->items[i].hash & (slot_count - 1);
+        while (map->slots[at])
+            at = (at + 1) & (slot_count - 1);
+        map->slots[at] = (uint32_t)(i + 1);
+    }
 }
 
 struct map_entry *map_entry(struct map *map, struct str key)

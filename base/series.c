@@ -10,7 +10,7 @@ void samples_reserve(struct arena *arena, struct samples *samples, size_t more)
     if (samples->count + more <= samples->capacity)
         return;
     if (!samples->capacity) /* a view, whose owner keeps its arrays */
-        *samples = samples_copy(arena, *samples);
+        *samples = samples->count ? samples_copy(arena, *samples) : (struct samples){0};
     size_t wanted = MAX(samples->count + more, samples->count * 2);
     samples->times_ms =
         arena_resize(arena, samples->times_ms, samples->count, wanted, sizeof(int64_t));
@@ -44,7 +44,10 @@ struct samples samples_copy(struct arena *arena, struct samples samples)
 
 size_t samples_seek(struct samples samples, int64_t time_ms)
 {
-    size_t low = 0;
+    /* Mostly all of a series is wanted. */
+    if (!samples.count || time_ms <= samples.times_ms[0])
+        return 0;
+    size_t low = time_ms > samples.times_ms[samples.count - 1] ? samples.count : 0;
     size_t high = samples.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;

@@ -42,14 +42,16 @@ static inline void varint_put(struct buffer *out, uint64_t value)
 /* Reads one from the start of `rest`. False if it is cut or has over 64 bits. */
 static inline bool varint_take(struct str *rest, uint64_t *value)
 {
-    *value = 0;
-    for (size_t i = 0; i < rest->len; i++) {
-        uint64_t byte = (uint8_t)rest->ptr[i];
+    struct str bytes = *rest;
+    uint64_t code = 0;
+    for (size_t i = 0; i < bytes.len; i++) {
+        uint64_t byte = (uint8_t)bytes.ptr[i];
         if (i == VARINT_MAX_BYTES - 1 && byte > 1)
             return false;
-        *value |= (byte & 0x7f) << 7 * i;
+        code |= (byte & 0x7f) << 7 * i;
         if (byte < 0x80) {
-            *rest = (struct str){rest->ptr + i + 1, rest->len - i - 1};
+            *rest = (struct str){bytes.ptr + i + 1, bytes.len - i - 1};
+            *value = code;
             return true;
         }
     }

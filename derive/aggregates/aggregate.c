@@ -121,18 +121,17 @@ struct map *aggregate_new_groups(struct aggregate_work *work)
 void *aggregate_group(struct aggregate_work *work, struct map *groups, const struct track *track,
                       size_t group_bytes, bool *made)
 {
-    struct arena *scratch = arena_new(work->scratch);
     struct labels identity = track->identity;
-    struct buffer key = {scratch};
-    labels_put_key(&key, identity);
-    struct map_entry *entry = map_entry(groups, buffer_str(&key));
+    work->group_key.arena = work->scratch;
+    work->group_key.len = 0;
+    labels_put_key(&work->group_key, identity);
+    struct map_entry *entry = map_entry(groups, buffer_str(&work->group_key));
     *made = !entry->value;
     if (*made) {
         struct labels *group = arena_alloc(work->keep, 1, group_bytes);
         *group = labels_copy(work->keep, identity);
         entry->value = group;
     }
-    arena_free(scratch);
     return entry->value;
 }
 

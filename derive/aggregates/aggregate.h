@@ -51,6 +51,7 @@ struct aggregate_work {
     struct arena *keep, *scratch;
     void *state;                 /* the kind's own */
     struct following *following; /* see checkpoint.h; or NULL */
+    struct buffer group_key;     /* for aggregate_group() */
 };
 
 struct aggregate_kind {

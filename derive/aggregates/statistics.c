@@ -1,6 +1,7 @@
 #include "derive/aggregates/statistics.h"
 
 #include "base/array.h"
+#include "base/vector.h"
 #include "derive/aggregates/checkpoint.h"
 
 static void begin(struct aggregate_work *work, struct aggregate_inputs *inputs)
@@ -20,24 +21,41 @@ struct gauge_tally {
     size_t dropped;
 };
 
-static void count_samples(struct gauge_tally *tally, struct samples s)
+struct lanes {
+    double sums[LANES], squares[LANES], min[LANES], max[LANES];
+};
+
+static inline void add_to_lane(struct lanes *lanes, size_t lane, double value, double shift)
+{
+    lanes->sums[lane] += value - shift;
+    lanes->squares[lane] += (value - shift) * (value - shift);
+    lanes->min[lane] = MIN(lanes->min[lane], value);
+    lanes->max[lane] = MAX(lanes->max[lane], value);
+}
+
+VECTORIZED static void count_samples(struct gauge_tally *tally, struct samples s)
 {
     if (!s.count)
         return;
     bool first = tally->moments.count == 0;
     /* Distances from the first value are small, so that one pass loses no precision. */
     double shift = s.values[0];
-    double sums[LANES] = {0};
-    double squares[LANES] = {0};
+    struct lanes lanes = {.min = {shift, shift, shift, shift}, .max = {shift, shift, shift, shift}};
+    size_t done = 0;
+    for (; done + LANES <= s.count; done += LANES)
+#pragma GCC unroll 1
+        for (size_t lane = 0; lane < LANES; lane++)
+            add_to_lane(&lanes, lane, s.values[done + lane], shift);
+    for (; done < s.count; done++)
+        add_to_lane(&lanes, done % LANES, s.values[done], shift);
     double min = first ? shift : tally->min;
     double max = first ? shift : tally->max;
-    for (size_t i = 0; i < s.count; i++) {
-        double distance = s.values[i] - shift;
-        sums[i % LANES] += distance;
-        squares[i % LANES] += distance * distance;
-        min = MIN(min, s.values[i]);
-        max = MAX(max, s.values[i]);
+    for (size_t lane = 0; lane < LANES; lane++) {
+        min = MIN(min, lanes.min[lane]);
+        max = MAX(max, lanes.max[lane]);
     }
+    const double *sums = lanes.sums;
+    const double *squares = lanes.squares;
     double count = (double)s.count;
     double offset = ((sums[0] + sums[1]) + (sums[2] + sums[3])) / count;
     double spread = (squares[0] + squares[1]) + (squares[2] + squares[3]) - offset * offset * count;

@@ -173,20 +173,38 @@ static void list_labels(const struct job *job, const struct schema *schema,
     items[4] = (struct label){STR("user"), job->user};
 }
 
+struct labels job_labels_over(struct arena *arena, struct labels under, const struct job *job,
+                              const struct schema *schema)
+{
+    struct label own[JOB_LABELS];
+    struct label *items = arena_alloc_raw(arena, under.count + JOB_LABELS, sizeof *items);
+    size_t count = 0;
+    list_labels(job, schema, own);
+    for (; count < under.count; count++)
+        items[count] = under.items[count];
+    for (size_t i = 0; i < JOB_LABELS; i++)
+        if (own[i].value.len)
+            items[count++] = own[i];
+    return labels_make(items, count);
+}
+
 struct labels job_labels(struct arena *arena, const struct job *job, const struct schema *schema)
 {
-    struct label *items = ARENA_ARRAY(arena, struct label, JOB_LABELS);
-    list_labels(job, schema, items);
-    return labels_make(items, JOB_LABELS);
+    return job_labels_over(arena, (struct labels){0}, job, schema);
 }
 
 bool job_matches(const struct job *job, const struct schema *schema, struct matchers matchers)
 {
-    struct label items[JOB_LABELS];
-    list_labels(job, schema, items);
-    for (size_t i = 0; i < JOB_LABELS; i++)
-        if (!matchers_allow(matchers, items[i].name, items[i].value))
-            return false;
+    for (size_t k = 0; k < matchers.count; k++) {
+        const struct matcher *m = &matchers.items[k];
+        struct label items[JOB_LABELS];
+        if (str_equal(m->name, METRIC_NAME))
+            continue;
+        list_labels(job, schema, items);
+        for (size_t i = 0; i < JOB_LABELS; i++)
+            if (str_equal(items[i].name, m->name) && !matcher_matches(m, items[i].value))
+                return false;
+    }
     return true;
 }
 

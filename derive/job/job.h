@@ -111,18 +111,20 @@ struct job_summary {
 };
 
 struct job {
+    /* A query over a million summaries reads little else than these first fields. */
+    enum job_origin origin;
+    bool running;
+    struct job_summary summary;
+    /* Each from its first sample until just before its last sample plus one interval. */
+    struct spans runs;
     struct str id, cluster, user, partition, account, name;
     struct str raw_id;     /* if `id` is an alias, such as `4217_3` for the task of an array */
     struct strs other_ids; /* that its series may have instead: the SLUIDs of its runs */
     enum job_id_use id_use;
-    enum job_origin origin;
     size_t allocated_nodes; /* 0 if it is not known */
     struct booking booking;
     int64_t interval_ms;
-    /* Each from its first sample until just before its last sample plus one interval. */
-    struct spans runs;
     int64_t last_sample_ms;
-    bool running;
     enum outcome outcome;
     int64_t limit_ms; /* how long its last run may last; 0 if that is not known */
 
@@ -132,8 +134,6 @@ struct job {
     size_t node_count;
     size_t unlisted_nodes; /* that it held beside those, if only its facts were looked up */
     struct allocations markers;
-
-    struct job_summary summary;
 
     /* For a part of a job (see part.h): what tells it from other parts, and which cards count. */
     struct str part;
@@ -235,6 +235,9 @@ void job_add_coverage(struct arena *arena, const struct job *job, struct samples
 
 /* `jobid`, the cluster label, and `user`, `partition` and `account` where they are known. */
 struct labels job_labels(struct arena *arena, const struct job *job, const struct schema *schema);
+/* The same, merged over others. */
+struct labels job_labels_over(struct arena *arena, struct labels under, const struct job *job,
+                              const struct schema *schema);
 /* Whether the job satisfies the matchers on those labels. */
 bool job_matches(const struct job *job, const struct schema *schema, struct matchers matchers);
 

@@ -31,7 +31,10 @@ static bool has_repeats(struct samples s)
 {
     for (size_t probe = 0; probe < PROBES; probe++) {
         size_t from = s.count * probe / PROBES;
-        for (size_t at = from; at <= from + REPEATS_MAX && at < s.count; at++) {
+        for (size_t at = from; at <= from + REPEATS_MAX && at + 1 < s.count; at++) {
+            const int64_t *t = s.times_ms + at;
+            if (at && 5 * (t[1] - t[0]) >= 2 * (t[0] - t[-1]))
+                continue; /* as nearly all do */
             size_t more = repeats_after(s, at);
             if (more && at + more + 1 < s.count && repeats_after(s, at + more + 1))
                 return true;

@@ -17,10 +17,8 @@ enum reach {
 struct node_series {
     const struct placed_series *placed;
     struct series_memo {
-        struct span span; /* of the samples that were kept for the node's other aggregates */
-        double most;
-        struct samples samples;
-        size_t dropped;
+        struct span span;       /* of the samples that were kept for the node's other aggregates */
+        struct samples samples; /* as they are stored */
     } memo;
     bool is_scaled; /* it `may_be_scaled`, and was found to be */
 };

@@ -45,20 +45,6 @@ static void drop_implausible(const struct metric_info *info, struct samples *s, 
     s->count = kept;
 }
 
-static struct samples decode(struct node_input *node, struct node_series *series,
-                             const struct metric_info *info, struct span span, size_t *dropped)
-{
-    struct samples s = stored_load(node->buffers->loader, series->placed->stored, span);
-    drop_implausible(info, &s, dropped);
-    /* Others may well come in bursts. */
-    if (info->role && info->role != ROLE_FIGURE_OF_MERIT && !metric_is_sparse(info))
-        samples_drop_repeats(&s);
-    series->is_scaled |= info->may_be_scaled && count_outside(s, 0, 1.05);
-    for (size_t i = 0; series->is_scaled && info->may_be_scaled && i < s.count; i++)
-        s.values[i] /= info->scale;
-    return s;
-}
-
 /* Most of a node's series are sampled together, so they share one copy of their times. */
 static struct samples keep_samples(struct node_input *node, struct samples s)
 {
@@ -71,27 +57,40 @@ static struct samples keep_samples(struct node_input *node, struct samples s)
     return *last;
 }
 
+/* Decodes a series once for all the node's aggregates, as far as there is room to keep it. */
+static struct samples recall(struct node_input *node, struct node_series *series,
+                             const struct metric_info *info, struct span span)
+{
+    struct series_memo *memo = &series->memo;
+    if (span.from_ms >= memo->span.from_ms && span.to_ms <= memo->span.to_ms) {
+        node->buffers->recalled.count = 0;
+        samples_append(node->buffers->arena, &node->buffers->recalled,
+                       samples_within(memo->samples, span));
+        return node->buffers->recalled;
+    }
+    struct samples s = stored_load(node->buffers->loader, series->placed->stored, span);
+    /* A node's hundreds of hardware counters are each read once. */
+    if (info->role != ROLE_HARDWARE_COUNTER && !info->born_in_job && s.count < node->memo_samples &&
+        s.count >= memo->samples.count) {
+        node->memo_samples -= s.count;
+        *memo = (struct series_memo){span, keep_samples(node, s)};
+    }
+    return s;
+}
+
 struct samples series_load(struct node_input *node, struct node_series *series,
                            const struct metric_info *info, struct span span)
 {
-    struct series_memo *memo = &series->memo;
     span = span_intersect(span, node->span);
     if (span_is_empty(span))
         return (struct samples){0};
-    if (memo->span.from_ms == span.from_ms && memo->span.to_ms == span.to_ms &&
-        memo->most == info->most) {
-        node->dropped += memo->dropped;
-        node->buffers->recalled.count = 0;
-        samples_append(node->buffers->arena, &node->buffers->recalled, memo->samples);
-        return node->buffers->recalled;
-    }
-    size_t dropped = 0;
-    struct samples s = decode(node, series, info, span, &dropped);
-    node->dropped += dropped;
-    /* A node's hundreds of hardware counters are each read once. */
-    if (info->role != ROLE_HARDWARE_COUNTER && !info->born_in_job && s.count < node->memo_samples) {
-        node->memo_samples -= s.count;
-        *memo = (struct series_memo){span, info->most, keep_samples(node, s), dropped};
-    }
+    struct samples s = recall(node, series, info, span);
+    drop_implausible(info, &s, &node->dropped);
+    /* Others may well come in bursts. */
+    if (info->role && info->role != ROLE_FIGURE_OF_MERIT && !metric_is_sparse(info))
+        samples_drop_repeats(&s);
+    series->is_scaled |= info->may_be_scaled && count_outside(s, 0, 1.05);
+    for (size_t i = 0; series->is_scaled && info->may_be_scaled && i < s.count; i++)
+        s.values[i] /= info->scale;
     return s;
 }

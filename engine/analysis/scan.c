@@ -1,15 +1,21 @@
 #include "engine/analysis/scan.h"
 
+#include "base/memory.h"
 #include "engine/analysis/head.h"
 #include "engine/analysis/periods.h"
 #include "engine/tsdb/nodes.h"
 
 enum {
-    BATCH_BYTES = 4 << 20,
+    BATCH_BYTES_MIN = 2 << 20,
+    BATCH_BYTES_MAX = 8 << 20,
+    BATCHES_IN_MEMORY_LIMIT = 256,
+    /* A batch may be this many times as large, to hold BATCH_HOSTS_MIN. */
+    BATCH_EXCESS_MAX = 3,
     BATCH_HOSTS_MIN = 4,
     BATCH_HOSTS_MAX = 4096,
     LISTED_IDS_MAX = 20,
-    READS_PER_BATCH = TSDB_IN_FLIGHT_MAX / 2,
+    BATCHES_AHEAD = 2, /* so that the upstream finds one's series while it sends the other's */
+    READS_PER_BATCH = TSDB_IN_FLIGHT_MAX / BATCHES_AHEAD,
 };
 /* Machines are read together if that takes at most twice the time that each needs, and this. */
 #define SHARED_SLACK_MS (2 * HOUR_MS)
@@ -19,6 +25,7 @@ struct read {
     struct span span;
     int64_t shortest_ms; /* of their spans */
     bool has_strays;
+    size_t machine_count;
     struct series_set *set;
 };
 
@@ -43,6 +50,7 @@ struct strays_list {
 
 struct host_batch {
     struct arena *arena; /* NULL if there is none */
+    size_t period_index;
     double weight;
     struct machine_series *machines;
     size_t machine_count;
@@ -62,7 +70,7 @@ struct scan {
     double bytes_per_weight;         /* as seen in this period; 0 before its first reply */
     struct buffer head_key;
     size_t head_key_start; /* the length of what all those keys begin with */
-    struct host_batch ahead;
+    struct host_batch ahead[BATCHES_AHEAD];
     struct arena *visited; /* of the batch that was given last */
     struct loader loader;
 };
@@ -72,15 +80,28 @@ static int64_t length_ms(struct span span)
     return span.to_ms - span.from_ms;
 }
 
-static size_t batch_size(const struct scan *scan, const struct period *period)
+/* Of the next so many machines. */
+static double expected_bytes(const struct scan *scan, const struct period *period, size_t count)
 {
     double bytes =
         scan->bytes_per_weight > 0 ? scan->bytes_per_weight : (double)scan->plan.series_per_node;
-    size_t hosts = BATCH_HOSTS_MAX;
-    while (hosts > 1 && bytes * period_weight(period, scan->host_index, scan->host_index + hosts) >
-                            (double)BATCH_BYTES * (hosts > BATCH_HOSTS_MIN ? 1 : 3))
-        hosts /= 2;
-    return MIN(hosts, period->machines.count - scan->host_index);
+    return bytes * period_weight(period, scan->host_index, scan->host_index + count);
+}
+
+static double batch_bytes(void)
+{
+    size_t share = memory_limit() ? memory_limit() / BATCHES_IN_MEMORY_LIMIT : BATCH_BYTES_MAX;
+    return (double)MIN(MAX(share, BATCH_BYTES_MIN), BATCH_BYTES_MAX);
+}
+
+static size_t batch_size(const struct scan *scan, const struct period *period)
+{
+    size_t most = MIN(period->machines.count - scan->host_index, BATCH_HOSTS_MAX);
+    size_t count = MIN(most, 1);
+    while (count < most && expected_bytes(scan, period, count + 1) <=
+                               batch_bytes() * (count < BATCH_HOSTS_MIN ? BATCH_EXCESS_MAX : 1))
+        count++;
+    return count;
 }
 
 /* Whether the series of all the machine's ports are read. */
@@ -181,6 +202,7 @@ static const struct read *join_read(struct host_batch *batch, struct str name, s
         *(best = &batch->reads[batch->read_count++]) = (struct read){span, TIME_MAX_MS};
     best->span = span_cover(best->span, span);
     best->shortest_ms = MIN(best->shortest_ms, length_ms(span));
+    best->machine_count++;
     return best;
 }
 
@@ -216,16 +238,16 @@ static struct selectors read_selectors(const struct scan *scan, const struct hos
     return selectors;
 }
 
-static void start_next_batch(struct scan *scan)
+static struct host_batch start_next_batch(struct scan *scan)
 {
-    scan->ahead = (struct host_batch){0};
     if (scan->period_index == scan->periods.count)
-        return;
+        return (struct host_batch){0};
     const struct period *period = &scan->periods.items[scan->period_index];
     size_t from = scan->host_index;
     size_t count = batch_size(scan, period);
     struct arena *arena = arena_new(scan->arena);
     struct host_batch batch = {arena,
+                               scan->period_index,
                                period_weight(period, from, from + count),
                                ARENA_ARRAY(arena, struct machine_series, count),
                                count,
@@ -241,17 +263,20 @@ static void start_next_batch(struct scan *scan)
         own->read = join_read(&batch, own->machine->name, own->head.to_read);
         map_entry(&batch.by_name, own->machine->name)->value = own;
     }
-    for (struct read *read = batch.reads; read < batch.reads + batch.read_count; read++)
-        read->set =
-            tsdb_select(scan->querier, arena,
-                        (struct select_request){read_selectors(scan, &batch, read), read->span});
-    scan->ahead = batch;
+    size_t bytes_each =
+        (size_t)MIN(expected_bytes(scan, period, count), batch_bytes()) / MAX(count, 1);
+    for (struct read *read = batch.reads; read < batch.reads + batch.read_count; read++) {
+        struct select_request request = {read_selectors(scan, &batch, read), read->span,
+                                         .expected_bytes = bytes_each * read->machine_count};
+        read->set = tsdb_select(scan->querier, arena, request);
+    }
     scan->host_index += count;
     if (scan->host_index == period->machines.count) {
         scan->period_index++;
         scan->host_index = 0;
         scan->bytes_per_weight = 0;
     }
+    return batch;
 }
 
 struct scan *scan_start(struct querier *querier, struct arena *arena, struct scan_plan plan)
@@ -261,7 +286,8 @@ struct scan *scan_start(struct querier *querier, struct arena *arena, struct sca
     if (plan.selectors.count)
         scan->periods = periods_find(arena, &scan->plan);
     begin_head_keys(scan);
-    start_next_batch(scan);
+    for (size_t i = 0; i < BATCHES_AHEAD; i++)
+        scan->ahead[i] = start_next_batch(scan);
     return scan;
 }
 
@@ -326,12 +352,12 @@ static void sort_series(const struct scan *scan, struct host_batch *batch, const
 
 bool scan_has_more(const struct scan *scan)
 {
-    return scan->ahead.arena;
+    return scan->ahead[0].arena;
 }
 
 bool scan_next(struct scan *scan, struct scan_visits *visits, struct error *error)
 {
-    struct host_batch batch = scan->ahead;
+    struct host_batch batch = scan->ahead[0];
     struct stored_list series[READS_PER_BATCH];
     arena_free(scan->visited);
     scan->visited = batch.arena;
@@ -343,9 +369,10 @@ bool scan_next(struct scan *scan, struct scan_visits *visits, struct error *erro
     }
     for (size_t i = 0; i < batch.machine_count; i++)
         bytes += head_bytes(&batch.machines[i].head);
-    if (scan->host_index > 0)
+    if (batch.period_index == scan->period_index)
         scan->bytes_per_weight = (double)bytes / batch.weight;
-    start_next_batch(scan);
+    memmove(scan->ahead, scan->ahead + 1, sizeof scan->ahead - sizeof *scan->ahead);
+    scan->ahead[BATCHES_AHEAD - 1] = start_next_batch(scan);
     for (size_t i = 0; i < batch.read_count; i++)
         for (size_t k = 0; k < series[i].count; k++)
             sort_series(scan, &batch, &batch.reads[i], series[i].items[k]);

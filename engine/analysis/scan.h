@@ -1,6 +1,6 @@
 /* Reads the series on some jobs' nodes, node by node.
  *
- * Nodes are fetched in batches of bounded size, the next while the last is worked on, so memory
+ * Nodes are fetched in batches of bounded size, the next two while one is worked on, so memory
  * does not follow the input. Each is read over about the time that its own jobs need. The number of
  * requests depends on the volume, not on the number of jobs. */
 #pragma once
@@ -24,7 +24,7 @@ struct scan_targets {
 struct scan_plan {
     const struct schema *schema;
     struct selectors selectors; /* without the nodes */
-    size_t series_per_node;     /* a guess, for the size of the first batch */
+    size_t series_per_node;     /* a guess, for the size of the first batches */
     int64_t final_after_ms;     /* a running job's samples that are older no longer change */
     /* All the exporters of a job's machines are read, and their sources' samples say who was there.
      */
@@ -48,7 +48,7 @@ struct scan_visits {
 
 struct scan;
 
-/* Sends the first request. The plan must last as long as `arena`. */
+/* Sends the first requests. The plan must last as long as `arena`. */
 struct scan *scan_start(struct querier *querier, struct arena *arena, struct scan_plan plan);
 bool scan_has_more(const struct scan *scan);
 /* Waits for the next batch, which lasts until the next call. */

@@ -40,7 +40,18 @@ struct statement {
     sqlite3_stmt *handle;
     int bound;
     struct statement *next;
+    sqlite3_value **cells; /* during statement_visit() */
 };
+
+struct visit {
+    struct statement *statement;
+    row_visitor visitor;
+    void *context;
+    bool has_stopped;
+    struct error unwound;
+};
+
+static _Thread_local struct visit *visiting;
 
 static bool is_sound(const struct transaction *transaction)
 {
@@ -95,6 +106,23 @@ static int should_interrupt(void *context)
     return stop_reason();
 }
 
+static bool call_visitor(void *context, struct error *error)
+{
+    (void)error;
+    struct visit *visit = context;
+    return visit->visitor(visit->context, visit->statement);
+}
+
+static void visit_row(sqlite3_context *call, int count, sqlite3_value **cells)
+{
+    (void)count;
+    struct visit *visit = visiting;
+    visit->statement->cells = cells;
+    visit->has_stopped = !guard_run(call_visitor, visit, guard_stop(), &visit->unwound);
+    if (visit->has_stopped)
+        sqlite3_result_error_code(call, SQLITE_ERROR);
+}
+
 static void connect_new(struct transaction *transaction)
 {
     const struct store *store = transaction->store;
@@ -103,6 +131,9 @@ static void connect_new(struct transaction *transaction)
         return;
     sqlite3_busy_handler(transaction->db, wait_while_busy, NULL);
     sqlite3_progress_handler(transaction->db, STEPS_BETWEEN_POLLS, should_interrupt, NULL);
+    check(transaction,
+          sqlite3_create_function(transaction->db, "visit", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY,
+                                  NULL, NULL, visit_row, sqlite3_result_null));
     /* Closing would write to the file, which must not happen to one that is refused. */
     sqlite3_db_config(transaction->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     transaction_run(transaction, "PRAGMA foreign_keys = ON; PRAGMA trusted_schema = OFF;"
@@ -257,6 +288,24 @@ bool statement_next(struct statement *statement)
     return false;
 }
 
+bool statement_visit(struct statement *statement, row_visitor visitor, void *context)
+{
+    if (!is_sound(statement->transaction))
+        return true;
+    struct visit *outer = visiting;
+    struct visit visit = {statement, visitor, context};
+    visiting = &visit;
+    int status = sqlite3_step(statement->handle);
+    visiting = outer;
+    check(statement->transaction, status == SQLITE_ROW || visit.has_stopped ? SQLITE_OK : status);
+    sqlite3_reset(statement->handle);
+    statement->bound = 0;
+    statement->cells = NULL;
+    if (visit.unwound.kind)
+        guard_raise(visit.unwound.kind, "%s", visit.unwound.message);
+    return !visit.has_stopped;
+}
+
 void statement_run(struct statement *statement)
 {
     while (statement_next(statement))
@@ -274,7 +323,8 @@ int64_t statement_run_int(struct statement *statement)
 /* Cheaper than sqlite3_column_int64() and its like, and safe since a connection has one thread. */
 static sqlite3_value *cell(const struct statement *statement, int column)
 {
-    return sqlite3_column_value(statement->handle, column);
+    return statement->cells ? statement->cells[column]
+                            : sqlite3_column_value(statement->handle, column);
 }
 
 int64_t statement_int(const struct statement *statement, int column)

@@ -54,6 +54,11 @@ void statement_bind_text(struct statement *statement, struct str value);
 void statement_bind_null(struct statement *statement);
 /* Moves to the next row. After the last, the statement can be bound and run again. */
 bool statement_next(struct statement *statement);
+/* Returns whether to go on. It may allocate and unwind. */
+typedef bool (*row_visitor)(void *context, const struct statement *row);
+/* Runs a `SELECT visit(columns) FROM ...`, whose rows cost less than statement_next()'s and come in
+ * no order. False if the visitor has stopped it. */
+bool statement_visit(struct statement *statement, row_visitor visitor, void *context);
 /* Runs it to the end. */
 void statement_run(struct statement *statement);
 /* The same, giving the first column of its last row, or 0. */

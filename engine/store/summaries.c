@@ -9,11 +9,15 @@
 
 /* Values are looked up job by job where a scan would pass this many others' for each. */
 enum { SCAN_SPARSENESS_MAX = 16 };
+/* Keys are dealt to the shares in runs, so that a share passes over whole pages of the table. A
+ * summary keeps its key when it is made again, so no two shares' transactions both see it. */
+enum { RUN_KEYS = 1024 };
 
 #define SELECT_SUMMARIES                                                                           \
-    "SELECT id, jobid, cluster, user, account, partition, name, start_ms, end_ms, runs, nodes,"    \
+    "SELECT visit(id, jobid, cluster, user, account, partition, name, start_ms, end_ms, runs, "    \
+    "nodes,"                                                                                       \
     " interval_ms, measured_seconds, state, fingerprint, summarised_ms,"                           \
-    " several_users, outcome FROM summaries "
+    " several_users, outcome) FROM summaries "
 
 enum column {
     COLUMN_ID,
@@ -77,44 +81,91 @@ static enum summary_state read_state(const struct statement *row, int64_t finger
     return str_is(state, "failed") ? SUMMARY_FAILED : SUMMARY_STALE;
 }
 
-static void visit_rows(struct statement *row, struct arena *scratch, struct summary_visitor visitor)
+struct job_reader {
+    struct arena *scratch;
+    struct summary_visitor visitor;
+};
+
+static bool visit_job(void *context, const struct statement *row)
 {
-    while (statement_next(row)) {
-        arena_reset(scratch);
-        struct job job = {
-            .id = statement_text(row, COLUMN_JOBID),
-            .cluster = statement_text(row, COLUMN_CLUSTER),
-            .user = statement_text(row, COLUMN_USER),
-            .account = statement_text(row, COLUMN_ACCOUNT),
-            .partition = statement_text(row, COLUMN_PARTITION),
-            .name = statement_text(row, COLUMN_NAME),
-            .id_use = statement_int(row, COLUMN_SEVERAL_USERS) ? JOB_ID_MIXED : JOB_ID_UNIQUE,
-            .origin = JOB_FROM_SUMMARY,
-            .outcome = outcome_of(statement_text(row, COLUMN_OUTCOME)),
-            .interval_ms = statement_int(row, COLUMN_INTERVAL),
-            .runs = read_runs(scratch, row),
-            .unlisted_nodes = (size_t)statement_int(row, COLUMN_NODES),
-            .summary = {read_state(row, visitor.fingerprint), statement_int(row, COLUMN_ID),
-                        statement_int(row, COLUMN_SUMMARISED) != 0,
-                        statement_int(row, COLUMN_MEASURED)}};
-        job.interval_ms = MIN(MAX(job.interval_ms, 1), TIME_MAX_MS);
-        job.last_sample_ms = job_end_ms(&job) - job.interval_ms;
-        visitor.visit(visitor.context, &job);
+    struct arena *scratch = ((struct job_reader *)context)->scratch;
+    struct summary_visitor visitor = ((struct job_reader *)context)->visitor;
+    arena_reset(scratch);
+    struct job job = {
+        .id = statement_text(row, COLUMN_JOBID),
+        .cluster = statement_text(row, COLUMN_CLUSTER),
+        .user = statement_text(row, COLUMN_USER),
+        .account = statement_text(row, COLUMN_ACCOUNT),
+        .partition = statement_text(row, COLUMN_PARTITION),
+        .name = statement_text(row, COLUMN_NAME),
+        .id_use = statement_int(row, COLUMN_SEVERAL_USERS) ? JOB_ID_MIXED : JOB_ID_UNIQUE,
+        .origin = JOB_FROM_SUMMARY,
+        .outcome = outcome_of(statement_text(row, COLUMN_OUTCOME)),
+        .interval_ms = statement_int(row, COLUMN_INTERVAL),
+        .runs = read_runs(scratch, row),
+        .unlisted_nodes = (size_t)statement_int(row, COLUMN_NODES),
+        .summary = {read_state(row, visitor.fingerprint), statement_int(row, COLUMN_ID),
+                    statement_int(row, COLUMN_SUMMARISED) != 0,
+                    statement_int(row, COLUMN_MEASURED)}};
+    job.interval_ms = MIN(MAX(job.interval_ms, 1), TIME_MAX_MS);
+    job.last_sample_ms = job_end_ms(&job) - job.interval_ms;
+    visitor.visit(visitor.context, &job);
+    return true;
+}
+
+/* Whether the span has half the time in which the stored jobs have ended. */
+static bool covers_most(struct transaction *transaction, struct span span)
+{
+    struct statement *select =
+        statement_new(transaction, "SELECT 2.0 * (min(last, ?) - max(first, ?)) > last - first FROM"
+                                   " (SELECT min(end_ms) AS first FROM summaries),"
+                                   " (SELECT max(end_ms) AS last FROM summaries)");
+    statement_bind_int(select, span.to_ms);
+    statement_bind_int(select, span.from_ms);
+    return statement_run_int(select);
+}
+
+/* For most of the table, this is quicker than to look each row up from the index. */
+static void scan_span(struct transaction *transaction, struct span span, size_t share,
+                      struct job_reader *reader)
+{
+    struct statement *next =
+        statement_new(transaction, "SELECT min(id) FROM summaries WHERE id > ?");
+    struct statement *select =
+        statement_new(transaction, SELECT_SUMMARIES
+                      "NOT INDEXED WHERE end_ms >= ? AND start_ms <= ? AND id BETWEEN ? AND ?");
+    for (int64_t last = 0;;) {
+        statement_bind_int(next, last);
+        int64_t first = statement_run_int(next);
+        if (!first)
+            return;
+        last = first | (RUN_KEYS - 1);
+        if ((size_t)first / RUN_KEYS % SUMMARY_SHARES != share)
+            continue;
+        statement_bind_int(select, span.from_ms);
+        statement_bind_int(select, span.to_ms);
+        statement_bind_int(select, first);
+        statement_bind_int(select, last);
+        statement_visit(select, visit_job, reader);
     }
 }
 
 void summaries_visit_span(struct transaction *transaction, struct arena *arena, struct span span,
                           size_t share, struct summary_visitor visitor)
 {
-    /* A summary keeps its key when it is made again, so no two transactions both see it. Keys go in
-     * runs, so that a share passes over whole pages of the table. */
+    struct job_reader reader = {arena_new(arena), visitor};
+    if (covers_most(transaction, span)) {
+        scan_span(transaction, span, share, &reader);
+        return;
+    }
     struct statement *select = statement_new(
-        transaction, SELECT_SUMMARIES "WHERE end_ms >= ? AND start_ms <= ? AND (id >> 8) % ? = ?");
+        transaction, SELECT_SUMMARIES "WHERE end_ms >= ? AND start_ms <= ? AND id / ? % ? = ?");
     statement_bind_int(select, span.from_ms);
     statement_bind_int(select, span.to_ms);
+    statement_bind_int(select, RUN_KEYS);
     statement_bind_int(select, SUMMARY_SHARES);
     statement_bind_int(select, (int64_t)share);
-    visit_rows(select, arena_new(arena), visitor);
+    statement_visit(select, visit_job, &reader);
 }
 
 void summaries_visit_ids(struct transaction *transaction, struct arena *arena, struct strs ids,
@@ -124,7 +175,7 @@ void summaries_visit_ids(struct transaction *transaction, struct arena *arena, s
     struct arena *scratch = arena_new(arena);
     for (size_t i = 0; i < ids.count; i++) {
         statement_bind_text(select, ids.items[i]);
-        visit_rows(select, scratch, visitor);
+        statement_visit(select, visit_job, &(struct job_reader){scratch, visitor});
     }
 }
 
@@ -202,6 +253,8 @@ struct value_reader {
     struct map labels; /* by their text; a row has few different sets */
     value_visitor visit;
     void *context;
+    int64_t first;
+    const size_t *places; /* for each key from the first, its job's index plus 1, or 0 */
 };
 
 static struct labels labels_of(struct map *known, struct str text)
@@ -220,7 +273,15 @@ static struct labels labels_of(struct map *known, struct str text)
     return *(const struct labels *)entry->value;
 }
 
-/* `places` has, for each key from `first` to `last`, its job's index plus 1, or 0. */
+static bool visit_value(void *context, const struct statement *row)
+{
+    struct value_reader *reader = context;
+    size_t place = reader->places[statement_int(row, 0) - reader->first];
+    return !place || reader->visit(reader->context, place - 1,
+                                   labels_of(&reader->labels, statement_text(row, 1)),
+                                   statement_number(row, 2));
+}
+
 static bool visit_keys(struct value_reader *reader, const char *series, int64_t first, int64_t last,
                        const size_t *places)
 {
@@ -228,14 +289,9 @@ static bool visit_keys(struct value_reader *reader, const char *series, int64_t 
     statement_bind_text(select, str_of(series));
     statement_bind_int(select, first);
     statement_bind_int(select, last);
-    while (statement_next(select)) {
-        size_t place = places[statement_int(select, 0) - first];
-        if (place && !reader->visit(reader->context, place - 1,
-                                    labels_of(&reader->labels, statement_text(select, 1)),
-                                    statement_number(select, 2)))
-            return false;
-    }
-    return true;
+    reader->first = first;
+    reader->places = places;
+    return statement_visit(select, visit_value, reader);
 }
 
 struct summary_keys summary_keys_of(struct arena *arena, struct jobs jobs)
@@ -262,7 +318,7 @@ void summaries_visit_values(struct transaction *transaction, struct arena *arena
     if (!keys.last)
         return;
     struct value_reader reader = {
-        statement_new(transaction, "SELECT summary, labels, value FROM summary_values"
+        statement_new(transaction, "SELECT visit(summary, labels, value) FROM summary_values"
                                    " WHERE series = (SELECT id FROM summary_series WHERE name = ?)"
                                    " AND summary BETWEEN ? AND ?"),
         {arena},

@@ -58,8 +58,8 @@ static bool take_value(void *context, size_t index, struct labels labels, double
     struct derived result = {labels, stream->jobs.items[index], value};
     if (!stream->sink.own_labels_only) {
         struct arena *arena = stream->scratch;
-        result.labels = labels_merge(arena, stream->selection->echo,
-                                     job_labels(arena, result.job, stream->options->schema));
+        result.labels =
+            job_labels_over(arena, stream->selection->echo, result.job, stream->options->schema);
         if (labels.count)
             result.labels = labels_merge(arena, result.labels, labels);
         if (!matchers_match(stream->selection->filtering, result.labels))

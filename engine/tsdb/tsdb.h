@@ -69,7 +69,8 @@ bool tsdb_describe(struct querier *querier, struct arena *arena,
 struct select_request {
     struct selectors selectors;
     struct span span;
-    size_t max_bytes; /* a reply that reaches it is ERROR_TOO_LARGE; 0 for no limit */
+    size_t max_bytes;      /* a reply that reaches it is ERROR_TOO_LARGE; 0 for no limit */
+    size_t expected_bytes; /* a guess, or 0 */
 };
 
 /* The series of one selection, whose samples stay encoded until a loader is asked for them. */

@@ -83,11 +83,50 @@ static bool settle(struct node *node)
            rows_merge_twins(node->scratch, &node->rows, node->grid.count, node->error);
 }
 
+/* Whether it is the same at every step, because each selector in it has an `@`. */
+static bool is_step_invariant(const struct evaluator *evaluator, const struct expr *expr)
+{
+    int64_t time_ms = 0;
+    if (expr->kind == EXPR_WINDOW)
+        return expr->children[0]->kind == EXPR_SELECTOR && !expr->window.range.given &&
+               !expr->window.subquery && eval_at_time(expr, evaluator->options.grid, &time_ms);
+    for (size_t i = expr->child_count; i > 0; i--)
+        if (!is_step_invariant(evaluator, expr->children[i - 1]))
+            return false;
+    if (expr->kind != EXPR_CALL && expr->kind != EXPR_AGGREGATE)
+        return expr->kind != EXPR_SELECTOR;
+    const struct function *function = function_find(expr);
+    return function && function->flags & IN_PROMQL &&
+           (expr->kind == EXPR_AGGREGATE || function->flags & IGNORES_TIME);
+}
+
+/* Computes the first step, and repeats it. */
+static bool repeat_first_step(struct node *node)
+{
+    struct eval_stats *stats = node->evaluator->stats;
+    int64_t counted = stats->samples_in_windows;
+    struct matrix first;
+    if (!eval_node(node->evaluator, node->scratch, node->expr, grid_slice(node->grid, 0, 1), &first,
+                   node->error))
+        return false;
+    stats->samples_in_windows +=
+        (stats->samples_in_windows - counted) * (int64_t)(node->grid.count - 1);
+    for (size_t i = 0; i < first.count; i++) {
+        double *values = node_add_row(node, first.items[i].labels);
+        for (size_t step = 0; step < node->grid.count; step++)
+            values[step] = first.items[i].values[0];
+    }
+    return true;
+}
+
 bool eval_node(struct evaluator *evaluator, struct arena *arena, const struct expr *expr,
                struct grid grid, struct matrix *out, struct error *error)
 {
     struct node node = node_new(evaluator, arena, expr, grid, error);
-    bool done = prepare(&node) && (!grid.count || (apply(&node) && settle(&node)));
+    bool done = grid.count > 1 && expr->child_count && !node_is_victoria(&node) &&
+                        is_step_invariant(evaluator, expr)
+                    ? repeat_first_step(&node)
+                    : prepare(&node) && (!grid.count || (apply(&node) && settle(&node)));
     arena_free(node.scratch);
     *out = node.rows;
     return done;
@@ -211,7 +250,9 @@ double *node_add_row(struct node *node, struct labels labels)
 
 void node_copy_row(struct node *node, struct row row)
 {
-    memcpy(node_add_row(node, row.labels), row.values, node->grid.count * sizeof(double));
+    struct row copy = {labels_copy(node->arena, row.labels),
+                       arena_copy(node->arena, row.values, node->grid.count, sizeof(double))};
+    ARRAY_PUSH(node->arena, &node->rows, copy);
 }
 
 void node_add_constant(struct node *node, double value)

@@ -14,6 +14,7 @@ struct indexer {
     struct map by_labels; /* from labels_put_key() to a series */
     struct map by_bytes;  /* from a native block's labels, which are then parsed only once */
     struct buffer key;
+    struct map_entry last; /* of `by_bytes`; a series' blocks mostly come together */
 };
 
 struct export_decoder {
@@ -45,18 +46,17 @@ static bool index_block(struct indexer *indexer, struct str *rest, struct error 
 {
     struct str name;
     struct str bytes;
-    struct native_block block;
-    if (!native_take_block(rest, &name, &bytes, error) ||
-        !native_read_block(indexer->format, bytes, &block, error))
+    if (!native_take_block(rest, &name, &bytes, error))
         return false;
-    struct map_entry *known = map_entry(&indexer->by_bytes, name);
-    if (!known->value) {
+    if (!indexer->last.value || !str_equal(name, indexer->last.key)) {
+        struct map_entry *known = map_entry(&indexer->by_bytes, name);
         struct labels labels;
-        if (!native_read_labels(indexer->arena, name, &labels, error))
+        if (!known->value && !native_read_labels(indexer->arena, name, &labels, error))
             return false;
-        known->value = series_of(indexer, labels);
+        known->value = known->value ? known->value : series_of(indexer, labels);
+        indexer->last = *known;
     }
-    add_piece(indexer, known->value, bytes);
+    add_piece(indexer, indexer->last.value, bytes);
     return true;
 }
 
@@ -111,10 +111,11 @@ struct export_decoder *export_decoder_new(struct arena *arena)
     return export_decoder_with(arena, native_kernels_ranked(0));
 }
 
-static int compare_blocks(const void *a, const void *b)
+/* As a series' pieces mostly are. */
+static int compare_latest_first(const void *a, const void *b)
 {
-    return COMPARE(((const struct native_block *)a)->times.first,
-                   ((const struct native_block *)b)->times.first);
+    return COMPARE(((const struct native_block *)b)->times.first,
+                   ((const struct native_block *)a)->times.first);
 }
 
 /* Blocks seldom overlap, so taking them in order seldom leaves samples to merge. */
@@ -129,9 +130,9 @@ static bool decode_blocks(struct export_decoder *decoder, enum export_format for
             return false;
         ARRAY_PUSH(decoder->arena, &decoder->blocks, block);
     }
-    ARRAY_SORT(&decoder->blocks, compare_blocks);
-    for (size_t i = 0; i < decoder->blocks.count; i++)
-        if (!native_decode(decoder->native, &decoder->blocks.items[i], span, &decoder->samples,
+    ARRAY_SORT(&decoder->blocks, compare_latest_first);
+    for (size_t i = decoder->blocks.count; i > 0; i--)
+        if (!native_decode(decoder->native, &decoder->blocks.items[i - 1], span, &decoder->samples,
                            rising, error))
             return false;
     return true;

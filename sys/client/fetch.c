@@ -25,7 +25,7 @@ struct fetch {
     enum fetch_state state;
     TAILQ_ENTRY(fetch) link; /* in the thread's list for that state */
     bool awaited;
-    size_t in_flight_max, max_bytes;
+    size_t in_flight_max, max_bytes, expected_bytes;
     struct transfer *transfer;
     struct buffer body;
     struct str piece; /* on its way into `body` */
@@ -171,6 +171,9 @@ static bool append_piece(void *context, struct error *error)
     if (fetch->max_bytes && fetch->body.len + fetch->piece.len >= fetch->max_bytes)
         return error_set(error, ERROR_TOO_LARGE, "the upstream's reply reaches %zu bytes",
                          fetch->max_bytes);
+    /* A short reply comes in one piece. */
+    if (fetch->body.len && fetch->body.len < fetch->expected_bytes)
+        buffer_reserve(&fetch->body, fetch->expected_bytes - fetch->body.len);
     buffer_put(&fetch->body, fetch->piece);
     return true;
 }
@@ -207,7 +210,8 @@ struct fetch *fetch_start(struct arena *arena, struct upstream *upstream,
                             FETCH_DONE,
                             .body = {its_own},
                             .in_flight_max = request->in_flight_max,
-                            .max_bytes = request->max_reply_bytes};
+                            .max_bytes = request->max_reply_bytes,
+                            .expected_bytes = request->expected_reply_bytes / 8 * 9};
     arena_detach(its_own);
     arena_on_free(arena, release, fetch);
 

@@ -47,6 +47,7 @@ struct upstream_request {
     bool get;               /* for the few routes that take no POST; `form` goes into the URL */
     size_t max_reply_bytes; /* a fetch that reaches it is dropped with ERROR_TOO_LARGE; 0 for no
                                limit */
+    size_t expected_reply_bytes; /* room for a little more is made at once, not bit by bit */
     /* A fetch is queued while its thread has this many in flight; 0 for no limit. Until it is
      * waited for, replies that have arrived and were not taken count too. */
     size_t in_flight_max;

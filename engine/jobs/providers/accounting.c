@@ -125,7 +125,9 @@ static bool make_job(struct completion *completion, struct job_lookup *lookup, s
     struct job_records records = choose(completion->arena, all, cluster, STR(""), SPAN_ALWAYS);
     struct arena *keep = lookup->keep;
     struct job *job = ARENA_NEW(keep, struct job);
-    *job = (struct job){str_copy(keep, lookup->id), str_copy(keep, cluster), .any_port = true,
+    *job = (struct job){.id = str_copy(keep, lookup->id),
+                        .cluster = str_copy(keep, cluster),
+                        .any_port = true,
                         .origin = JOB_FROM_ACCOUNTING};
     struct arena *scratch = arena_new(completion->arena);
     bool abridged =

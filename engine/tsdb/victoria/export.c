@@ -10,7 +10,7 @@ struct export_download {
     struct arena *arena;
     struct str matches;
     struct span span;
-    size_t max_bytes;
+    size_t max_bytes, expected_bytes;
     struct fetch *fetch;
     bool as_json;
 };
@@ -28,7 +28,7 @@ static void send_request(struct export_download *download, bool as_json)
     struct upstream_request request = {
         as_json ? JSON_EXPORT_PATH : NATIVE_EXPORT_PATH,
         export_form(download->querier, download->arena, download->matches, download->span),
-        .max_reply_bytes = download->max_bytes};
+        .max_reply_bytes = download->max_bytes, .expected_reply_bytes = download->expected_bytes};
     download->fetch = api_send(download->querier, download->arena, request);
 }
 
@@ -36,9 +36,12 @@ struct download *export_start(struct querier *querier, struct arena *arena,
                               struct select_request request)
 {
     struct export_download *download = ARENA_NEW(arena, struct export_download);
-    *download =
-        (struct export_download){querier, arena, api_match_form(querier, arena, request.selectors),
-                                 request.span, request.max_bytes};
+    *download = (struct export_download){querier,
+                                         arena,
+                                         api_match_form(querier, arena, request.selectors),
+                                         request.span,
+                                         request.max_bytes,
+                                         request.expected_bytes};
     enum export_format format;
     send_request(download, layout_known(querier->tsdb, &format) && format == EXPORT_JSON);
     return (struct download *)download;

@@ -15,20 +15,23 @@ enum function_flag {
     DESCENDING = 1 << 5,
     /* It may move the values about, and so needs a copy of them. */
     REORDERS = 1 << 6,
+    /* Equal arguments give equal results at any step, as they do in each of PromQL's aggregations.
+     */
+    IGNORES_TIME = 1 << 7,
 
     /* The rest are for rollups. Without a window, this one looks back as a plain selector does. */
-    LOOKS_BACK = 1 << 7,
-    SEES_STALE_MARKERS = 1 << 8,
+    LOOKS_BACK = 1 << 8,
+    SEES_STALE_MARKERS = 1 << 9,
     /* MetricsQL widens its window to a little more than the sampling interval. */
-    WIDENS = 1 << 9,
+    WIDENS = 1 << 10,
     /* MetricsQL gives it the sample just before the window too. */
-    READS_PREVIOUS = 1 << 10,
+    READS_PREVIOUS = 1 << 11,
     /* A fall is a reset. */
-    COUNTER = 1 << 11,
+    COUNTER = 1 << 12,
     /* It carries a fold from each window to the next. */
-    SLIDES = 1 << 12,
+    SLIDES = 1 << 13,
     /* Of equal values, one gives the same result as many. */
-    IGNORES_REPEATS = 1 << 13,
+    IGNORES_REPEATS = 1 << 14,
 };
 
 struct frame;

@@ -230,8 +230,8 @@ static bool value_from_label(struct node *node)
 }
 
 const struct function label_functions[] = {
-    {"label_join", "vtt?t*", IN_PROMQL, into_label, .relabel = join},
-    {"label_replace", "vtttt", IN_PROMQL, replace},
+    {"label_join", "vtt?t*", IN_PROMQL | IGNORES_TIME, into_label, .relabel = join},
+    {"label_replace", "vtttt", IN_PROMQL | IGNORES_TIME, replace},
 
     {"label_copy", "v?t*", 0, by_pairs, .relabel = copy},
     {"label_del", "v?t*", 0, each_label_set, .relabel = drop},

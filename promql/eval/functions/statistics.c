@@ -178,16 +178,22 @@ double statistic_sum_le(double *values, size_t count, double parameter)
     return subset_on(BELOW | EQUAL, values, count, parameter).sum;
 }
 
-static bool precedes(double a, double b)
+/* Moves those of the values from `from` until `to` that are less than the pivot, or `with_equal`
+ * not greater, to the front, and returns their end. NaN is the least. It has no branch to
+ * mispredict. */
+static inline size_t partition(double *values, size_t from, size_t to, double pivot,
+                               bool with_equal)
 {
-    return a < b || (isnan(a) && !isnan(b));
-}
-
-static void swap(double *a, double *b)
-{
-    double held = *a;
-    *a = *b;
-    *b = held;
+    bool pivot_is_nan = isnan(pivot);
+    for (size_t i = from; i < to; i++) {
+        double value = values[i];
+        values[i] = values[from];
+        values[from] = value;
+        from += pivot_is_nan ? with_equal && isnan(value)
+                : with_equal ? !(value > pivot)
+                             : !(value >= pivot);
+    }
+    return from;
 }
 
 enum { POLLED_VALUES = 1 << 16 };
@@ -203,21 +209,13 @@ double values_select(double *values, size_t count, size_t rank)
         size_t place =
             round < 16 ? (to - from) / 2 : hash_bytes(&round, sizeof round) % (to - from);
         double pivot = values[from + place];
-        size_t below = from;
-        size_t above = to;
-        for (size_t i = from; i < above;) {
-            if (precedes(values[i], pivot))
-                swap(&values[i++], &values[below++]);
-            else if (precedes(pivot, values[i]))
-                swap(&values[i], &values[--above]);
-            else
-                i++;
-        }
-        if (rank < below)
+        size_t below = partition(values, from, to, pivot, false);
+        if (rank < below) {
             to = below;
-        else if (rank >= above)
-            from = above;
-        else
+            continue;
+        }
+        from = partition(values, below, to, pivot, true);
+        if (rank < from)
             return values[rank];
     }
 }
@@ -262,6 +260,11 @@ double statistic_median_deviation(double *values, size_t count, double parameter
         values[i] = fabs(values[i] - median);
     }
     return statistic_median(values, count, parameter);
+}
+
+static bool precedes(double a, double b)
+{
+    return a < b || (isnan(a) && !isnan(b));
 }
 
 /* The end of the stretch of equal values that starts at `from`. */

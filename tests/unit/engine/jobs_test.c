@@ -25,7 +25,7 @@ static struct job *make_job(struct arena *owner, struct str id, int64_t lost_ms)
     struct span run = {run_of(id).from_ms + lost_ms, run_of(id).to_ms};
     struct spans runs = {arena_copy(owner, &run, 1, sizeof run), 1};
     struct job_node node = {STR("n1"), runs};
-    struct job job = {str_copy(owner, id),
+    struct job job = {.id = str_copy(owner, id),
                       .user = id.ptr[0] % 2 ? STR("alice") : STR("bob"),
                       .interval_ms = SECOND_MS,
                       .runs = runs,
