@@ -14,9 +14,8 @@ enum { SCAN_SPARSENESS_MAX = 16 };
 enum { RUN_KEYS = 1024 };
 
 #define SELECT_SUMMARIES                                                                           \
-    "SELECT visit(id, jobid, cluster, user, account, partition, name, start_ms, end_ms, runs, "    \
-    "nodes,"                                                                                       \
-    " interval_ms, measured_seconds, state, fingerprint, summarised_ms,"                           \
+    "SELECT visit(id, jobid, cluster, user, account, partition, name, start_ms, end_ms, runs,"     \
+    " nodes, interval_ms, measured_seconds, state, fingerprint, summarised_ms,"                    \
     " several_users, outcome) FROM summaries "
 
 enum column {

@@ -29,6 +29,7 @@ enum {
     REFILL_BYTES = 256 * 1024,
     SINGLE_WRITE_BYTES = 1 << 20,
     COPY_MAX_BYTES = 4096,
+    SHORT_REPLY_BYTES = 32 * 1024,
     LINGER_MS = 2000,
     ACCEPT_PAUSE_MS = 100,
     ACCEPT_WARNING_MS = 10000,
@@ -126,6 +127,29 @@ static void add_header(evhtp_request_t *request, const char *name, const char *v
     evhtp_headers_add_header(request->headers_out, evhtp_header_new(name, value, 0, 1));
 }
 
+/* libevent first waits until a socket takes bytes, for two more system calls. A short reply is
+ * whole at once and nearly always fits, so it is held back from libevent and written here. */
+static void hold_output(struct connection *connection, bool held)
+{
+    struct bufferevent *bev = connection->inner->bev;
+    if (held)
+        bufferevent_disable(bev, EV_WRITE);
+    else if (!(bufferevent_get_enabled(bev) & EV_WRITE))
+        bufferevent_enable(bev, EV_WRITE);
+}
+
+/* libevent gets what is left, and so finds a failure too. */
+static void write_held_output(struct connection *connection)
+{
+    struct evbuffer *output = bufferevent_get_output(connection->inner->bev);
+    if (bufferevent_get_enabled(connection->inner->bev) & EV_WRITE)
+        return;
+    evbuffer_unfreeze(output, 1);
+    (void)evbuffer_write(output, connection->inner->sock);
+    evbuffer_freeze(output, 1);
+    hold_output(connection, !unsent_bytes(connection));
+}
+
 void connection_begin_reply(struct connection *connection, const struct reply_head *head)
 {
     if (connection->phase != PHASE_ANSWERING)
@@ -134,6 +158,8 @@ void connection_begin_reply(struct connection *connection, const struct reply_he
     bool ends_by_closing = head->length < 0 && connection->exchange->reader.is_http_1_0;
     if (ends_by_closing || connection->loop->draining)
         request->flags &= (uint16_t)~EVHTP_REQ_FLAG_KEEPALIVE;
+    hold_output(connection,
+                !connection->inner->ssl && head->length >= 0 && head->length <= SHORT_REPLY_BYTES);
     add_header(request, "Content-Type", head->content_type);
     for (size_t i = 0; i < head->headers.count; i++)
         add_header(request, head->headers.items[i].name.ptr, head->headers.items[i].value.ptr);
@@ -187,6 +213,7 @@ void connection_end_reply(struct connection *connection)
     else
         evhtp_send_reply_end(connection->inner->request);
     connection->phase = PHASE_FLUSHING;
+    write_held_output(connection);
     if (!unsent_bytes(connection))
         bufferevent_trigger(connection->inner->bev, EV_WRITE, BEV_TRIG_DEFER_CALLBACKS);
 }
@@ -268,6 +295,7 @@ static void read_request(struct connection *connection)
     } else if (reader->state > READER_HEADERS && connection->phase == PHASE_HEAD) {
         static const char go_on[] = "HTTP/1.1 100 Continue\r\n\r\n";
         enter_phase(connection, PHASE_BODY, connection->exchange->limits.body_timeout_ms);
+        hold_output(connection, false);
         if (reader->expects_continue)
             bufferevent_write(connection->inner->bev, go_on, sizeof go_on - 1);
     }

@@ -16,6 +16,7 @@ enum {
     DEFAULT_STALL_TIMEOUT_MS = 300000,
     SECRET_MAX_BYTES = 16 * 1024,
     PEM_MAX_BYTES = 4 << 20,
+    MAX_SPARE_HANDLES = 64,
 };
 
 struct endpoint {
@@ -34,6 +35,9 @@ struct upstream {
     long connect_timeout_ms, stall_timeout_seconds, total_timeout_ms;
     struct curl_slist *headers[PAYLOAD_KINDS];
     bool is_database;
+    pthread_mutex_t spares_lock;
+    CURL *spares[MAX_SPARE_HANDLES];
+    size_t spare_count;
 };
 
 static struct curl_slist *with_header(struct arena *arena, struct curl_slist *rest,
@@ -203,8 +207,11 @@ static bool read_credentials(struct upstream *upstream, const struct upstream_co
 static void unpin(void *resource)
 {
     struct upstream *upstream = resource;
-    if (--upstream->references == 0)
-        arena_free(upstream->arena);
+    if (--upstream->references)
+        return;
+    while (upstream->spare_count)
+        curl_easy_cleanup(upstream->spares[--upstream->spare_count]);
+    arena_free(upstream->arena);
 }
 
 void upstream_pin(struct arena *arena, struct upstream *upstream)
@@ -227,6 +234,7 @@ struct upstream *upstream_new(struct arena *arena, const struct upstream_config 
     struct arena *own = arena_new(arena);
     struct upstream *upstream = ARENA_NEW(own, struct upstream);
     upstream->arena = own;
+    upstream->spares_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     arena_detach(own);
     upstream_pin(arena, upstream);
 
@@ -307,6 +315,25 @@ void upstream_report(struct upstream *upstream, size_t index, const char *cause)
         LOG(LOG_WARN, "upstream failed", LOG_STR("url", endpoint->url), LOG_TEXT("error", cause));
     if (!cause && was_failing)
         LOG(LOG_INFO, "upstream recovered", LOG_STR("url", endpoint->url));
+}
+
+CURL *upstream_take_handle(struct upstream *upstream)
+{
+    pthread_mutex_lock(&upstream->spares_lock);
+    CURL *easy = upstream->spare_count ? upstream->spares[--upstream->spare_count] : NULL;
+    pthread_mutex_unlock(&upstream->spares_lock);
+    return easy ? easy : curl_easy_init();
+}
+
+void upstream_keep_handle(struct upstream *upstream, CURL *easy)
+{
+    pthread_mutex_lock(&upstream->spares_lock);
+    bool has_room = upstream->spare_count < MAX_SPARE_HANDLES;
+    if (has_room)
+        upstream->spares[upstream->spare_count++] = easy;
+    pthread_mutex_unlock(&upstream->spares_lock);
+    if (!has_room)
+        curl_easy_cleanup(easy);
 }
 
 void upstream_prepare(const struct upstream *upstream, size_t index, CURL *easy,

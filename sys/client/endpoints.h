@@ -20,6 +20,12 @@ void upstream_report(struct upstream *upstream, size_t index, const char *cause)
 
 bool upstream_is_database(const struct upstream *upstream);
 
+/* Making a libcurl handle is a tenth of the cost of relaying a request, so up to 64 are kept for
+ * any thread to take. One that is taken may have the options of its last request. NULL without
+ * memory. */
+CURL *upstream_take_handle(struct upstream *upstream);
+void upstream_keep_handle(struct upstream *upstream, CURL *easy);
+
 enum payload_kind { PAYLOAD_FORM, PAYLOAD_BYTES, PAYLOAD_PROTOBUF, PAYLOAD_KINDS };
 
 /* Sets the credentials, certificates, time-outs and headers. */

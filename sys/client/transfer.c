@@ -118,7 +118,9 @@ static void set_options(struct transfer *transfer)
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(easy, CURLOPT_USERAGENT, "jobscope/" JOBSCOPE_VERSION);
-    if (!transfer->is_get) {
+    if (transfer->is_get) {
+        curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L);
+    } else {
         curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)transfer->payload.len);
         curl_easy_setopt(easy, CURLOPT_POSTFIELDS, transfer->payload.ptr);
     }
@@ -149,7 +151,12 @@ static void finish(struct transfer *transfer, const char *outcome)
     curl_off_t received = 0;
     curl_easy_getinfo(transfer->easy, CURLINFO_SIZE_DOWNLOAD_T, &received);
     curl_multi_remove_handle(transfer->multi, transfer->easy);
-    curl_easy_cleanup(transfer->easy);
+    curl_easy_setopt(transfer->easy, CURLOPT_ERRORBUFFER, NULL);
+    /* A handle that was stopped midway may still be paused, or be resolving a name. */
+    if (strcmp(outcome, "ok") == 0)
+        upstream_keep_handle(transfer->upstream, transfer->easy);
+    else
+        curl_easy_cleanup(transfer->easy);
     transfer->easy = NULL;
     memory_release(HANDLE_BYTES);
     if (!upstream_is_database(transfer->upstream))
@@ -214,7 +221,7 @@ void transfer_send(struct transfer *transfer)
     transfer->tried = 0;
     transfer->error.kind = ERROR_NONE;
     memory_require(HANDLE_BYTES);
-    transfer->easy = curl_easy_init();
+    transfer->easy = upstream_take_handle(transfer->upstream);
     if (!transfer->easy) {
         memory_release(HANDLE_BYTES);
         guard_raise(ERROR_MEMORY, "the system is out of memory");

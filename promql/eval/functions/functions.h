@@ -15,8 +15,7 @@ enum function_flag {
     DESCENDING = 1 << 5,
     /* It may move the values about, and so needs a copy of them. */
     REORDERS = 1 << 6,
-    /* Equal arguments give equal results at any step, as they do in each of PromQL's aggregations.
-     */
+    /* Equal arguments give equal results at any step, as in PromQL's aggregations. */
     IGNORES_TIME = 1 << 7,
 
     /* The rest are for rollups. Without a window, this one looks back as a plain selector does. */

@@ -308,6 +308,23 @@ def test_running_and_new_jobs_join_a_large_store(tmp_path):
             assert server.get("/api/v1/jobs", limit=2)["jobs"][0]["jobid"] == "now"
 
 
+def test_any_share_of_a_store_with_gaps_in_its_keys_has_each_job_once(tmp_path):
+    """A span with most of the jobs is read from the table, and a smaller one from an index."""
+    with VictoriaMetrics() as upstream:
+        with Jobscope(upstream, f"--data-dir={tmp_path}"):
+            fill_store(tmp_path, 6000, LATER, days=20, state="samples_gone")
+        with closing(sqlite3.connect(tmp_path / "jobscope.db")) as database, database:
+            database.execute("PRAGMA foreign_keys = ON")
+            database.execute("DELETE FROM summaries WHERE id BETWEEN 2000 AND 4200 OR id % 7 = 0")
+        with Jobscope(upstream, f"--data-dir={tmp_path}") as server:
+            for days, before in (30, 0), (17, 1), (4, 0), (3, 15):
+                end = LATER - before * 86400
+                stored = rows(tmp_path, "SELECT jobid, nodes FROM summaries WHERE end_ms > "
+                              f"{(end - days * 86400) * 1000} AND start_ms <= {end * 1000}")
+                answer = server.query(f"last_over_time(job_nodes[{days}d])", end)
+                assert len(stored) > 500 and answer.by("jobid") == dict(stored)
+
+
 @contextmanager
 def crowded(count):
     """An upstream with that many short jobs, which use 60 GPU-seconds each."""

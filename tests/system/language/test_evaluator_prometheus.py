@@ -8,6 +8,12 @@ from support import STALE, ApiError, Prometheus, Series, labels, only
 from support.evaluator import PROMETHEUS, PROMETHEUS_2, Evaluator, disagreements
 from support.expressions import START, Expressions, awkward_series
 
+# Some of these are the same at every step, and the others only look so.
+PINNED = [text.replace("AT", at) for at in ("@ end()", f"@ {START + 700} offset 1m") for text in [
+    "gauge and topk(2, gauge AT)", "sum by (node) (gauge AT) / on (node) max by (node) (level AT)",
+    'label_replace(gauge AT, "x", "$1", "node", "n(.*)")', "gauge AT - time()", "gauge AT > gauge",
+    "gauge AT or vector(time())", "count_over_time(sum(gauge AT)[95s:30s])", "sum(nothing AT)"]]
+
 
 def test_random_expressions_agree_with_prometheus_2():
     series = awkward_series(seed=3)
@@ -19,7 +25,7 @@ def test_random_expressions_agree_with_prometheus_2():
         "deriv(gauge[1m])", 'count_values("value", level)', 'scalar(gauge{node="n2"})',
         "timestamp(gauge)", 'absent(level{card="1"} > 1)',
         "histogram_quantile(0.7, rate(wait_bucket[1m]))", "holt_winters(gauge[2m], 0.3, 0.6)",
-        "predict_linear(gauge[2m] offset 1m, 60)"]
+        "predict_linear(gauge[2m] offset 1m, 60)", *PINNED]
     with Prometheus() as prometheus, Evaluator(PROMETHEUS_2) as evaluator:
         if not prometheus.get("/api/v1/status/buildinfo")["version"].startswith("2."):
             pytest.skip("this needs Prometheus 2")
@@ -69,6 +75,16 @@ def evaluator():
 ])
 def test_meanings_and_functions_of_prometheus_3(evaluator, query, time, expected):
     assert only(evaluator.query(query, time)) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("query, expected", [
+    ("count(topk(time() / 100, load @ 50))", [1, 2, 3]),
+    ("predict_linear(ramp[1m] @ 50, 10)", [110, 210, 310]),
+])
+def test_pinned_series_may_still_give_results_that_move(evaluator, query, expected):
+    """Prometheus 2.42 gets both wrong."""
+    points = only(evaluator.query_range(query, 100, 300, 100))
+    assert [value for _, value in points] == pytest.approx(expected)
 
 
 def test_lookback_is_open_on_the_left_and_ends_at_a_stale_marker(evaluator):

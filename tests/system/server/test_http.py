@@ -4,6 +4,7 @@ import contextlib
 import resource
 import socket
 import threading
+import time
 
 import pytest
 
@@ -121,6 +122,17 @@ def test_pipeline_longer_than_the_read_ahead_is_answered_in_full(tap, jobscope):
         assert [int(wire.reply().body.split(b"_")[0]) for _ in range(40)] == list(range(40))
 
 
+def test_short_replies_that_fill_the_socket_arrive_whole(tap, jobscope):
+    body = numbered(30_000)
+    tap.inject(reply(200, body))
+    with Wire(jobscope, get(RELAYED) * 400) as wire:
+        seen = [None]
+        while seen[-1] != len(tap.requests):
+            seen.append(len(tap.requests))
+            time.sleep(0.3)
+        assert all(wire.reply().body.decode() == body for _ in range(400))
+
+
 @pytest.mark.parametrize("fault", [reply(200, "small"), chunked(bytes(500_000))])
 def test_head_has_no_body(tap, jobscope, fault):
     tap.inject(fault, times=1)
@@ -145,9 +157,10 @@ def test_http_1_0_gets_no_chunks_and_stays_open_only_if_asked(tap, jobscope):
 def test_client_that_expects_100_gets_it_before_the_body(tap, jobscope):
     headers = FORM + "Expect: 100-continue\r\nContent-Length: 7\r\n"
     with Wire(jobscope, get(RELAYED, method="POST", headers=headers)) as wire:
-        assert wire.head().status == 100
-        wire.send(b"query=x")
-        assert wire.reply().body == b"x"
+        for query in b"x", b"y":
+            assert wire.head().status == 100
+            wire.send(b"query=" + query + get(RELAYED, method="POST", headers=headers))
+            assert wire.reply().body == query
 
 
 @pytest.mark.parametrize("data, status, cause", [

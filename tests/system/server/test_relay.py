@@ -95,6 +95,15 @@ def test_upstream_connection_is_kept_alive(tap, tapped):
     assert len({r.connection for r in tap.requests if r.path == "/api/v1/series/count"}) == 1
 
 
+def test_request_has_nothing_of_the_one_before(tap, tapped):
+    for _ in range(2):
+        tapped.request("POST", "/api/v1/query", data={"query": "load" + " " * 9000, "time": T0})
+        assert b"query=load" in tap.requests[-1].body
+        tapped.get("/api/v1/series/count")
+        last = tap.requests[-1]
+        assert (last.method, last.path, last.body) == ("GET", "/api/v1/series/count", b"")
+
+
 def test_writes_deletes_snapshots_and_debug_routes_are_refused(tap, tapped):
     for path in ["/api/v1/write", "/api/v1/import", "/api/v1/import/prometheus", "/write",
                  "/api/v1/admin/tsdb/delete_series", "/snapshot/create", "/debug/pprof/heap",

@@ -150,6 +150,51 @@ TEST(test_unwinding_rolls_back_and_frees_the_lock)
     assert_int_equal(ask(store, "SELECT sum(n) FROM t"), 5);
 }
 
+struct adder {
+    struct statement *select;
+    int64_t sum, rows, stop_after, unwind_after;
+};
+
+static bool add_row(void *context, const struct statement *row)
+{
+    struct adder *adder = context;
+    adder->sum += statement_int(row, 0) * (int64_t)statement_text(row, 1).len;
+    if (++adder->rows == adder->unwind_after)
+        guard_raise(ERROR_MEMORY, "no memory");
+    return adder->rows != adder->stop_after;
+}
+
+static bool add_rows_from_2(void *context, struct error *unused)
+{
+    (void)unused;
+    struct adder *adder = context;
+    statement_bind_int(adder->select, 2);
+    return statement_visit(adder->select, add_row, adder);
+}
+
+TEST(test_visit_that_stops_or_unwinds_leaves_the_statement_fit_for_another)
+{
+    struct store *store = open_version(arena, 1);
+    assert_true(change(store, "INSERT INTO t VALUES (1), (2), (3), (4), (5)"));
+    struct transaction *transaction = store_read(arena, store);
+    struct statement *select =
+        statement_new(transaction, "SELECT visit(n, 'ten bytes.') FROM t WHERE n >= ?");
+
+    struct adder stops = {select, .stop_after = 2};
+    assert_false(add_rows_from_2(&stops, &error));
+    assert_int_equal(stops.rows, 2);
+
+    struct adder unwinds = {select, .unwind_after = 3};
+    assert_false(guard_run(add_rows_from_2, &unwinds, NULL, &error));
+    assert_int_equal(error.kind, ERROR_MEMORY);
+    assert_int_equal(unwinds.rows, 3);
+
+    struct adder whole = {select};
+    assert_true(add_rows_from_2(&whole, &error));
+    assert_int_equal(whole.sum, 140);
+    assert_true(transaction_end(transaction, &error));
+}
+
 enum { THREADS = 12, INCREMENTS = 10 };
 
 static void *increment(void *store)
@@ -197,6 +242,7 @@ int main(void)
         IN_FOLDER(test_foreign_file_is_refused),
         IN_FOLDER(test_damaged_file_is_refused),
         IN_FOLDER(test_unwinding_rolls_back_and_frees_the_lock),
+        IN_FOLDER(test_visit_that_stops_or_unwinds_leaves_the_statement_fit_for_another),
         IN_FOLDER(test_threads_lose_no_write_on_disk_or_in_memory),
         IN_FOLDER(test_reader_keeps_its_view_while_an_import_is_noted),
     };
