@@ -42,6 +42,18 @@ static void add_piece(struct indexer *indexer, struct export_series *series, str
     series->pieces = arena_copy(indexer->arena, &piece, 1, sizeof piece);
 }
 
+/* Reads the header of the series' first block too, which shows a reply in another layout. */
+static struct export_series *begin_series(struct indexer *indexer, struct str name,
+                                          struct str bytes, struct error *error)
+{
+    struct native_block block;
+    struct labels labels;
+    return native_read_block(indexer->format, bytes, &block, error) &&
+                   native_read_labels(indexer->arena, name, &labels, error)
+               ? series_of(indexer, labels)
+               : NULL;
+}
+
 static bool index_block(struct indexer *indexer, struct str *rest, struct error *error)
 {
     struct str name;
@@ -50,10 +62,9 @@ static bool index_block(struct indexer *indexer, struct str *rest, struct error 
         return false;
     if (!indexer->last.value || !str_equal(name, indexer->last.key)) {
         struct map_entry *known = map_entry(&indexer->by_bytes, name);
-        struct labels labels;
-        if (!known->value && !native_read_labels(indexer->arena, name, &labels, error))
+        known->value = known->value ? known->value : begin_series(indexer, name, bytes, error);
+        if (!known->value)
             return false;
-        known->value = known->value ? known->value : series_of(indexer, labels);
         indexer->last = *known;
     }
     add_piece(indexer, indexer->last.value, bytes);

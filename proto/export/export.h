@@ -28,8 +28,8 @@ struct export_table {
     size_t count, capacity;
 };
 
-/* Reads the framing and the labels of a whole reply. A reply that was cut exactly between blocks or
- * lines looks whole; only HTTP can tell. */
+/* Reads the framing and the labels of a whole reply, and fails for one in another layout. A reply
+ * that was cut exactly between blocks or lines looks whole; only HTTP can tell. */
 bool export_index(struct arena *arena, enum export_format format, struct str body,
                   struct export_table *table, struct error *error);
 

@@ -106,6 +106,9 @@ TEST(test_no_captured_block_passes_under_the_other_layout)
             for (struct export_piece *piece = table.items[i].pieces; piece; piece = piece->next)
                 assert_fails(native_read_block(captures[c].other, piece->bytes, &block, &error),
                              ERROR_UPSTREAM, "layout");
+        /* This is how a running Jobscope learns that the upstream was upgraded. */
+        assert_fails(export_index(arena, captures[c].other, capture(c, "bin"), &table, &error),
+                     ERROR_UPSTREAM, "layout");
     }
 }
 
