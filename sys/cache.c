@@ -25,7 +25,7 @@ struct cache_entry {
     struct cache_entry *newer, *older; /* among the listed ones */
     uint64_t hash;
     enum phase phase;
-    bool listed, is_private;
+    bool listed, is_private, takes_turns;
     size_t holders;
     struct arena *contents;
     const void *value;
@@ -144,10 +144,12 @@ static void unlist(struct cache_entry *entry)
     destroy_if_unused(entry);
 }
 
-static size_t evict(size_t bytes)
+/* Ends at an entry that takes turns and has expired after `spared_after_ms`. */
+static size_t evict(size_t bytes, int64_t spared_after_ms)
 {
     size_t freed = 0;
-    for (struct cache_entry *entry = cache.oldest, *next = NULL; entry && freed < bytes;
+    for (struct cache_entry *entry = cache.oldest, *next = NULL;
+         entry && freed < bytes && !(entry->takes_turns && entry->expires_ms > spared_after_ms);
          entry = next) {
         next = entry->newer;
         if (!entry->holders) {
@@ -285,6 +287,7 @@ void cache_fill(struct cached *cached, struct arena *contents, const void *value
     entry->filled_ms = now_ms;
     entry->expires_ms = now_ms + lifetime_ms;
     entry->is_private = lifetime_ms == LIFETIME_PRIVATE_MS;
+    entry->takes_turns = cached->takes_turns;
     settle(entry, FILLED);
     if (lifetime_ms <= 0 || bytes > budget / 2)
         unlist(entry);
@@ -294,7 +297,9 @@ void cache_fill(struct cached *cached, struct arena *contents, const void *value
         metric_set(METRIC_CACHE_BYTES, (int64_t)cache.bytes);
     }
     if (cache.bytes > budget)
-        evict(cache.bytes - budget);
+        evict(cache.bytes - budget, entry->takes_turns ? now_ms - EXPIRED_KEPT_MS : INT64_MAX);
+    if (cache.bytes > budget && entry->takes_turns)
+        unlist(entry);
     sweep(now_ms);
     *cached = describe(entry, CACHE_HIT);
     pthread_mutex_unlock(&cache.lock);
@@ -334,7 +339,7 @@ void cache_flush(void)
 bool cache_reclaim(size_t bytes)
 {
     pthread_mutex_lock(&cache.lock);
-    size_t freed = evict(bytes);
+    size_t freed = evict(bytes, INT64_MAX);
     pthread_mutex_unlock(&cache.lock);
     return freed > 0;
 }

@@ -139,16 +139,35 @@ static void go_on(struct aggregate_work *work)
         pace->merit_name = str_copy(work->keep, earlier->merit_name);
 }
 
+static size_t expected_members(const struct job *job, bool of_gpus)
+{
+    return MAX(job->node_count, 1) * (of_gpus ? CARDS_PER_NODE : 1);
+}
+
+static size_t points_per_bin(const struct job *job, size_t points, size_t members)
+{
+    size_t bin_points = (size_t)MAX((MINUTE_MS + job->interval_ms / 2) / job->interval_ms, 1);
+    while (points / bin_points > MAX(PACE_CELLS_MAX / members, PACE_BINS_MIN))
+        bin_points *= 2;
+    return bin_points;
+}
+
+size_t pace_bytes(const struct job *job)
+{
+    size_t points = (size_t)(job_duration_ms(job) / job->interval_ms);
+    size_t members = expected_members(job, true);
+    size_t cells = points / points_per_bin(job, points, members) * members;
+    return cells * PACE_MEASURES * sizeof(float) +
+           points * (PACE_MEASURES + HOST_MEASURES) * (2 * sizeof(double) + sizeof(uint32_t));
+}
+
 static void lay_out(struct aggregate_work *work)
 {
     struct state *state = work->state;
     struct pace *pace = state->pace;
     const struct job *job = work->spec.job;
     size_t points = (pace->axis = axis_of_job(work->keep, job, SPAN_ALWAYS)).count;
-    size_t members = MAX(job->node_count, 1) * (pace->of_gpus ? CARDS_PER_NODE : 1);
-    pace->bin_points = (size_t)MAX((MINUTE_MS + job->interval_ms / 2) / job->interval_ms, 1);
-    while (points / pace->bin_points > MAX(PACE_CELLS_MAX / members, PACE_BINS_MIN))
-        pace->bin_points *= 2;
+    pace->bin_points = points_per_bin(job, points, expected_members(job, pace->of_gpus));
     pace->bin_count = (points + pace->bin_points - 1) / pace->bin_points;
     go_on(work);
     state->part = values_new(work->scratch, state->axis.count);

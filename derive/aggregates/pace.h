@@ -68,6 +68,9 @@ void pace_begin(struct aggregate_work *work, struct aggregate_inputs *inputs);
 void pace_add_node(struct aggregate_work *work, struct node_input *node);
 const struct pace *pace_finish(struct aggregate_work *work);
 
+/* About how large the job's would be, if it has GPUs and all is measured. */
+size_t pace_bytes(const struct job *job);
+
 /* Below these a member does no work. */
 static inline double pace_idle_level(const struct pace *pace)
 {

@@ -16,22 +16,27 @@ void derivation_run(struct derivation *d)
     d->selection->row->derive(d);
 }
 
-bool derivation_move_results(struct derivation *d)
+void derivation_copy_results(struct derivation *d)
 {
-    if (!d->pending && (!d->selection->row->summarised || d->job != d->whole))
-        return false;
     struct derived_list results = d->pending ? (struct derived_list){0} : d->results;
     struct strs warnings = d->pending ? (struct strs){0} : d->warnings;
     d->job = d->whole;
     d->labels = NO_LABELS;
     d->results = (struct derived_list){
         arena_copy(d->arena, results.items, results.count, sizeof *results.items), results.count};
-    for (size_t i = 0; i < results.count; i++)
-        d->results.items[i].labels = labels_copy(d->arena, results.items[i].labels);
+    for (size_t i = 0; i < results.count; i++) {
+        struct derived *copy = &d->results.items[i];
+        copy->labels = labels_copy(d->arena, copy->labels);
+        if (!copy->values)
+            continue;
+        copy->values = arena_copy(d->arena, copy->values, copy->axis.count, sizeof *copy->values);
+        bool shares_axis = i && results.items[i - 1].axis.times_ms == copy->axis.times_ms &&
+                           results.items[i - 1].axis.count == copy->axis.count;
+        copy->axis = shares_axis ? copy[-1].axis : axis_copy(d->arena, copy->axis);
+    }
     d->warnings = (struct strs){0};
     for (size_t i = 0; i < warnings.count; i++)
         ARRAY_PUSH(d->arena, &d->warnings, str_copy(d->arena, warnings.items[i]));
-    return true;
 }
 
 static void emit(struct derivation *d, struct labels labels, struct derived result)

@@ -49,6 +49,7 @@ struct derivation {
     /* It is one of many jobs', and is rather left out with a warning than fail the others. Then
      * whoever makes the aggregates sets `failed`. */
     bool optional, failed;
+    bool keeps_aggregates; /* its function leaves pointers to those, or into `arena`, elsewhere */
 
     /* Set by derivation_run(). */
     const struct job *job; /* the part of `whole` that the selection leaves */
@@ -59,9 +60,9 @@ struct derivation {
 };
 
 void derivation_run(struct derivation *d);
-/* After a run in another arena: copies what it has left into `d->arena`, so that the other may be
- * freed. False if that is not worth it, or cannot be done. */
-bool derivation_move_results(struct derivation *d);
+/* After a run in another arena: copies what it has left into `d->arena`, so that the other arena
+ * and the aggregates may be freed. */
+void derivation_copy_results(struct derivation *d);
 
 /* The rest is for rows' functions. */
 

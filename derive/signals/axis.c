@@ -30,6 +30,13 @@ struct axis axis_of_job(struct arena *arena, const struct job *job, struct span 
     return axis;
 }
 
+struct axis axis_copy(struct arena *arena, struct axis axis)
+{
+    axis.times_ms = arena_copy(arena, axis.times_ms, axis.count, sizeof *axis.times_ms);
+    axis.runs = spans_clip(arena, axis.runs, SPAN_ALWAYS);
+    return axis;
+}
+
 struct axis axis_from(struct axis axis, int64_t from_ms)
 {
     size_t before = samples_seek((struct samples){axis.times_ms, .count = axis.count}, from_ms);

@@ -14,6 +14,7 @@ struct axis {
 
 /* The job's points within `span`. The axis keeps no pointer into the job. */
 struct axis axis_of_job(struct arena *arena, const struct job *job, struct span span);
+struct axis axis_copy(struct arena *arena, struct axis axis);
 /* Its points from that time on. */
 struct axis axis_from(struct axis axis, int64_t from_ms);
 

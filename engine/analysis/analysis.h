@@ -1,5 +1,6 @@
 /* Runs rows of the catalogue on jobs. The aggregates that they ask for come from the cache, or from
- * one shared scan of the upstream. */
+ * one shared scan of the upstream. Many jobs are taken in batches, so that memory follows the
+ * answer. */
 #pragma once
 
 #include "derive/catalogue/derivation.h"

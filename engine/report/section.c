@@ -45,7 +45,8 @@ bool report_tasks_run(const struct summary_reader *reader, const struct report_t
         struct task_selection *selection = ARENA_NEW(arena, struct task_selection);
         *selection = (struct task_selection){{&row}, tasks[i], &gone[i]};
         analysis_add(reader->analyzer, &list, &selection->selection, tasks[i].job, SPAN_ALWAYS,
-                     false);
+                     false)
+            ->keeps_aggregates = true;
     }
     if (!summary_derive(reader, list, error))
         return false;
