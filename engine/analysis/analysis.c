@@ -7,6 +7,7 @@
 
 /* A batch's aggregates are held together, and so are those that they go on from. */
 enum { BATCH_JOBS_MAX = 2048, BATCHES_IN_MEMORY_LIMIT = 16, UNLIMITED_BATCH_BYTES = 128 << 20 };
+enum { ALERTS_BYTES_PER_JOB = 400 << 10 };
 
 /* All derivations of some jobs, which share their scans. */
 struct batch {
@@ -68,6 +69,13 @@ struct derivation *analysis_add_named(const struct analyzer *analyzer, struct de
     return analysis_add(analyzer, list, selection, job, SPAN_ALWAYS, false);
 }
 
+/* The pace is the largest aggregate that is asked of many jobs at once. A round of alerts makes
+ * some twenty small ones too. */
+static size_t job_bytes(const struct job *job)
+{
+    return pace_bytes(job) + (job->running ? ALERTS_BYTES_PER_JOB : 0);
+}
+
 static struct batches split_into_batches(struct arena *arena, struct derivations list)
 {
     size_t bytes_max =
@@ -83,8 +91,7 @@ static struct batches split_into_batches(struct arena *arena, struct derivations
                 ARRAY_PUSH(arena, &batches, ARENA_NEW(arena, struct batch));
             entry->value = last = *ARRAY_LAST(&batches);
             last->jobs++;
-            /* That is the largest of the aggregates that are asked of many jobs at once. */
-            last->bytes += pace_bytes(job);
+            last->bytes += job_bytes(job);
         }
         ARRAY_PUSH(arena, &((struct batch *)entry->value)->derivations, list.items[i]);
     }

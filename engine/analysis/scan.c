@@ -13,7 +13,7 @@ enum {
     BATCH_EXCESS_MAX = 3,
     BATCH_HOSTS_MIN = 4,
     BATCH_HOSTS_MAX = 4096,
-    LISTED_IDS_MAX = 20,
+    LISTED_IDS_MAX = 512,
     BATCHES_AHEAD = 2, /* so that the upstream finds one's series while it sends the other's */
     READS_PER_BATCH = TSDB_IN_FLIGHT_MAX / BATCHES_AHEAD,
 };
