@@ -1,11 +1,9 @@
+/* Reads summaries; summaries_write.c writes them. */
 #include "engine/store/summaries.h"
 
 #include "base/array.h"
 #include "base/map.h"
-#include "engine/store/hosts.h"
 #include "proto/json_tree.h"
-#include "proto/json_write.h"
-#include "sys/clock.h"
 
 /* Values are looked up job by job where a scan would pass this many others' for each. */
 enum { SCAN_SPARSENESS_MAX = 16 };
@@ -207,46 +205,6 @@ void summaries_sort_ids(struct transaction *transaction, struct arena *arena, st
     }
 }
 
-struct job *summary_copy_job(struct arena *arena, const struct job *stored)
-{
-    struct job *job = arena_copy(arena, stored, 1, sizeof *job);
-    struct str *texts[] = {&job->id,      &job->cluster,   &job->user,
-                           &job->account, &job->partition, &job->name};
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        *texts[i] = texts[i]->len ? str_copy(arena, *texts[i]) : (struct str){0};
-    job->runs = (struct spans){
-        arena_copy(arena, job->runs.items, job->runs.count, sizeof(struct span)), job->runs.count};
-    return job;
-}
-
-struct job *summary_with_accounting(struct arena *arena, const struct job *stored,
-                                    const struct job *job)
-{
-    struct job *both = arena_copy(arena, stored, 1, sizeof *both);
-    both->user = stored->user.len ? stored->user : job->user;
-    both->partition = stored->partition.len ? stored->partition : job->partition;
-    both->account = job->account.len ? job->account : stored->account;
-    both->name = job->name.len ? job->name : stored->name;
-    both->outcome = job->outcome ? job->outcome : stored->outcome;
-    return both;
-}
-
-bool summary_is_of(const struct job *stored, const struct job *job)
-{
-    /* One of them has no cluster if the schema has gained or lost its cluster label since. */
-    bool same_cluster =
-        !stored->cluster.len || !job->cluster.len || str_equal(stored->cluster, job->cluster);
-    return str_equal(stored->id, job->id) && same_cluster &&
-           !span_is_empty(span_intersect(spans_extent(stored->runs), spans_extent(job->runs)));
-}
-
-bool summary_outlasts(const struct job *stored, const struct job *job)
-{
-    int64_t slack_ms = JOB_GAP_INTERVALS * stored->interval_ms;
-    return job_start_ms(job) > job_start_ms(stored) + slack_ms &&
-           job_end_ms(job) <= job_end_ms(stored) + slack_ms;
-}
-
 struct value_reader {
     struct statement *select;
     struct map labels; /* by their text; a row has few different sets */
@@ -334,194 +292,6 @@ void summaries_visit_values(struct transaction *transaction, struct arena *arena
     }
 }
 
-static void bind_runs(struct statement *insert, struct arena *arena, struct spans runs)
-{
-    struct buffer text = {arena};
-    for (size_t i = 0; i < runs.count; i++)
-        buffer_printf(&text, "%c[%lld,%lld]", i ? ',' : '[', (long long)runs.items[i].from_ms,
-                      (long long)runs.items[i].to_ms + 1);
-    buffer_put_char(&text, ']');
-    if (runs.count > 1)
-        statement_bind_text(insert, buffer_str(&text));
-    else
-        statement_bind_null(insert);
-}
-
-/* Returns the key that the job had, so that a reader who holds it finds the new values; or 0. */
-static int64_t remove_summary(struct transaction *transaction, const struct job *job)
-{
-    struct statement *remove = statement_new(
-        transaction, "DELETE FROM summaries WHERE jobid = ?1 AND (cluster IN (?2, '') OR ?2 = '')"
-                     " AND end_ms > ?3 AND start_ms < ?4 RETURNING id");
-    statement_bind_text(remove, job->id);
-    statement_bind_text(remove, job->cluster);
-    statement_bind_int(remove, job_start_ms(job));
-    statement_bind_int(remove, job_end_ms(job));
-    return statement_run_int(remove);
-}
-
-static void put_values(struct transaction *transaction, struct arena *arena, int64_t key,
-                       struct summary_values values)
-{
-    struct statement *name =
-        statement_new(transaction, "INSERT OR IGNORE INTO summary_series (name) VALUES (?)");
-    struct statement *insert = statement_new(
-        transaction, "INSERT OR REPLACE INTO summary_values (series, summary, labels, value)"
-                     " SELECT id, ?, ?, ? FROM summary_series WHERE name = ?");
-    for (size_t i = 0; i < values.count; i++) {
-        struct buffer labels = {arena};
-        json_labels(&(struct json_writer){&labels}, values.items[i].labels);
-        statement_bind_text(name, str_of(values.items[i].series));
-        statement_run(name);
-        statement_bind_int(insert, key);
-        statement_bind_text(insert, buffer_str(&labels));
-        statement_bind_number(insert, values.items[i].value);
-        statement_bind_text(insert, str_of(values.items[i].series));
-        statement_run(insert);
-    }
-}
-
-static void bind_attributes(struct statement *statement, const struct job *job)
-{
-    statement_bind_text(statement, job->user);
-    statement_bind_text(statement, job->account);
-    statement_bind_text(statement, job->partition);
-    statement_bind_text(statement, job->name);
-    statement_bind_text(statement, str_of(outcome_names[job->outcome]));
-}
-
-int64_t summaries_put(struct transaction *transaction, struct arena *arena, const struct job *job,
-                      int64_t fingerprint, int64_t measured_seconds, struct summary_values values)
-{
-    int64_t key = remove_summary(transaction, job);
-    struct statement *insert = statement_new(
-        transaction,
-        "INSERT INTO summaries (id, jobid, cluster, user, account, partition, name, outcome,"
-        " start_ms, end_ms, runs, nodes, interval_ms, measured_seconds, summarised_ms, "
-        "several_users,"
-        " accounted_only, fingerprint) VALUES (nullif(?, 0),?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?) "
-        "RETURNING id");
-    statement_bind_int(insert, key);
-    statement_bind_text(insert, job->id);
-    statement_bind_text(insert, job->cluster);
-    bind_attributes(insert, job);
-    statement_bind_int(insert, job_start_ms(job));
-    statement_bind_int(insert, job_end_ms(job));
-    bind_runs(insert, arena, job->runs);
-    statement_bind_int(insert, (int64_t)job_size(job));
-    statement_bind_int(insert, job->interval_ms);
-    statement_bind_int(insert, measured_seconds);
-    statement_bind_int(insert, clock_now_ms());
-    statement_bind_int(insert, job->id_use == JOB_ID_MIXED);
-    statement_bind_int(insert, job_is_from_accounting(job));
-    statement_bind_int(insert, fingerprint);
-    key = statement_run_int(insert);
-    put_values(transaction, arena, key, values);
-    hosts_put(transaction, arena, key, job);
-    return key;
-}
-
-static void put_accounting(struct transaction *transaction, struct arena *arena,
-                           const struct job *stored, const struct job *job)
-{
-    struct statement *update =
-        statement_new(transaction, "UPDATE summaries SET user = ?, account = ?, partition = ?, "
-                                   "name = ?, outcome = ? WHERE id = ?");
-    bind_attributes(update, summary_with_accounting(arena, stored, job));
-    statement_bind_int(update, stored->summary.key);
-    statement_run(update);
-
-    struct statement *rename = statement_new(
-        transaction, "UPDATE summary_values SET labels = json_set(labels, '$.job_name', ?1)"
-                     " WHERE ?1 != '' AND summary = ?2"
-                     " AND series = (SELECT id FROM summary_series WHERE name = 'job_info')");
-    statement_bind_text(rename, job->name);
-    statement_bind_int(rename, stored->summary.key);
-    statement_run(rename);
-
-    int64_t wait_ms = MAX(job_start_ms(stored) - job->booking.submit_ms, 0);
-    struct summary_value wait = {"job_queue_wait_seconds", .value = (double)wait_ms / 1000};
-    if (job->booking.submit_ms)
-        put_values(transaction, arena, stored->summary.key, (struct summary_values){&wait, 1});
-    struct label how = {STR("outcome"), str_of(outcome_names[job->outcome])};
-    struct summary_value outcome = {"job_outcome", {&how, 1}, 1};
-    if (job->outcome && !stored->outcome)
-        put_values(transaction, arena, stored->summary.key, (struct summary_values){&outcome, 1});
-}
-
-static void update_state(struct transaction *transaction, int64_t key, const char *state)
-{
-    struct statement *update =
-        statement_new(transaction, "UPDATE summaries SET state = ? WHERE id = ?");
-    statement_bind_text(update, str_of(state));
-    statement_bind_int(update, key);
-    statement_run(update);
-}
-
-void summaries_put_samples_gone(struct transaction *transaction, struct arena *arena,
-                                const struct job *stored, const struct job *job)
-{
-    if (job)
-        put_accounting(transaction, arena, stored, job);
-    update_state(transaction, stored->summary.key, "samples_gone");
-}
-
-int64_t summaries_put_failure(struct transaction *transaction, struct arena *arena,
-                              const struct job *stored, const struct job *job, int64_t fingerprint,
-                              const char *cause)
-{
-    int64_t key =
-        stored ? stored->summary.key
-               : summaries_put(transaction, arena, job, fingerprint, 0, (struct summary_values){0});
-    /* The wait doubles from a minute to about a day and a half. */
-    struct statement *update = statement_new(
-        transaction, "UPDATE summaries SET state = 'failed', fingerprint = ?, failure = ?,"
-                     " retry_ms = ? + (60000 << min(attempts, 11)), attempts = attempts + 1,"
-                     " summarised_ms = summarised_ms * ? WHERE id = ?");
-    statement_bind_int(update, fingerprint);
-    statement_bind_text(update, str_of(cause));
-    statement_bind_int(update, clock_now_ms());
-    statement_bind_int(update, stored != NULL);
-    statement_bind_int(update, key);
-    statement_run(update);
-    return key;
-}
-
-void summaries_set_stale(struct transaction *transaction, int64_t key)
-{
-    update_state(transaction, key, "stale");
-}
-
-void summaries_set_provisional(struct transaction *transaction, int64_t key)
-{
-    struct statement *update =
-        statement_new(transaction, "UPDATE summaries SET provisional = 1 WHERE id = ?");
-    statement_bind_int(update, key);
-    statement_run(update);
-}
-
-bool summaries_have_provisional(struct transaction *transaction)
-{
-    return statement_run_int(
-        statement_new(transaction, "SELECT EXISTS (SELECT 1 FROM summaries WHERE provisional)"));
-}
-
-void summaries_set_provisional_stale(struct transaction *transaction)
-{
-    transaction_run(transaction,
-                    "UPDATE summaries SET state = 'stale', provisional = 0 WHERE provisional");
-}
-
-void summaries_set_stale_within(struct transaction *transaction, struct span span)
-{
-    struct statement *update =
-        statement_new(transaction, "UPDATE summaries SET state = 'stale'"
-                                   " WHERE end_ms >= ? AND start_ms <= ? AND state != 'stale'");
-    statement_bind_int(update, span.from_ms);
-    statement_bind_int(update, span.to_ms);
-    statement_run(update);
-}
-
 int64_t summaries_count(struct transaction *transaction)
 {
     return statement_run_int(statement_new(
@@ -533,17 +303,4 @@ int64_t summaries_latest_ms(struct transaction *transaction)
 {
     return statement_run_int(
         statement_new(transaction, "SELECT max(summarised_ms) FROM summaries"));
-}
-
-int64_t summary_expected_seconds(const struct job *stored, const struct job *job)
-{
-    double share = 1;
-    if (job->origin != JOB_FROM_ACCOUNTING_UNSAMPLED && job->booking.is_known) {
-        /* Retention takes a job's beginning, never its end. */
-        double lost_ms = (double)MAX(job_start_ms(job) - job_start_ms(stored), 0);
-        share = MIN(((double)job_duration_ms(job) + lost_ms) / (double)job_duration_ms(stored), 1);
-    }
-    if (job->origin == JOB_FROM_ACCOUNTING && job_size(job) < job_size(stored))
-        share *= (double)job_size(job) / (double)job_size(stored);
-    return (int64_t)(share * (double)stored->summary.measured_seconds);
 }

@@ -11,6 +11,7 @@ import yaml
 from support import MI300X, ROOT, T0, Series, VictoriaMetrics, labels
 from support.client import Answer
 from support.clock import ShiftedJobscope
+from support.wire import own_metric
 
 from .timing import Connection, Figures, peak_mib
 
@@ -144,3 +145,34 @@ def beside_export(workload):
 def memory(workload):
     site = _busy_site(workload)
     return Figures(lambda: (peak_mib(site.jobscope), 2048))
+
+
+def _old_site(workload):
+    """A 25th of 1,000 day-old jobs, and its twin with a 25th of the default memory limit."""
+    if "old site" not in workload.shared:
+        site = Site(workload, *((40, 10) if workload.size.is_full else (2, 1)), DAY)
+        crowded = workload.enter_context(
+            ShiftedJobscope(site.victoria, NOW, f"--memory-limit={2048 // 25}MiB"))
+        workload.shared["old site"] = site, [crowded, site.jobscope]
+        for _ in range(2):
+            _round_on_each(*workload.shared["old site"])
+    return workload.shared["old site"]
+
+
+def _round_on_each(site, servers):
+    site.pass_minute()
+    times = []
+    for site.jobscope in servers:
+        site.jobscope.move_to(site.now)
+        times.append(site.time_round())
+    return times
+
+
+def short_of_memory(workload):
+    site, servers = _old_site(workload)
+    return Figures(lambda: _round_on_each(site, servers))
+
+
+def cache_of_a_job(workload):
+    site, (_, roomy) = _old_site(workload)
+    return Figures(lambda: (own_metric(roomy, "cache_bytes") / site.jobs / 2 ** 20, 1024 / 1000))

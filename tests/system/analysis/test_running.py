@@ -157,6 +157,32 @@ def test_a_selector_that_fails_does_not_take_the_job_from_the_alerts():
             server.move_to(now := now + 60)
 
 
+def test_jobs_whose_checkpoints_outgrow_the_memory_are_all_watched_and_some_go_on():
+    """Together they take more than the limit. Every fifth job's GPU has stopped."""
+    times = T0 + np.arange(0, 24 * HOUR, 10)
+    now, ids = T0 + 24 * HOUR - 180, range(60)
+    working = [(times < now - 1200) | (k % 5 > 0) for k in ids]
+    series = [Series(labels(name, instance=f"n{k}:8001", **more), times, values)
+              for k in ids for name, more, values in [
+                  ("rmsjob_info", {"jobid": k}, np.ones(len(times))),
+                  ("rocm_average_socket_power_watts", {"card": 0}, 60 + k + 500 * working[k]),
+                  ("rocm_utilization_percentage", {"card": 0}, 80 * working[k])]]
+    with VictoriaMetrics() as victoria, \
+            ShiftedJobscope(victoria, now, "--memory-limit=24MiB") as server:
+        victoria.load(between(series, 0, now))
+        for _ in range(2):
+            _, first_round = passes(server)
+            work = server.query("job_work_ratio", now)
+            assert not work.warnings
+            assert work.by("jobid") == approx({str(k): float(k % 5 > 0) for k in ids}, abs=0.01)
+            victoria.load(between(series, now, now + 60))
+            server.move_to(now := now + 60)
+        assert first_round / 8 < passes(server)[0] < first_round
+        watts = server.query_range("job_gpu_power_watts", now - 20, now, 10).by("jobid")
+        assert watts == {str(k): [(now - ago, 60 + k + 500 * (k % 5 > 0)) for ago in (20, 10, 0)]
+                         for k in ids}
+
+
 def follow(series, first, rounds):
     """Compares each round, and gives the passes over new and old samples that it took."""
     counts, before = [], 0
