@@ -25,7 +25,7 @@ struct cache_entry {
     struct cache_entry *newer, *older; /* among the listed ones */
     uint64_t hash;
     enum phase phase;
-    bool listed, is_private, takes_turns;
+    bool listed, is_private, is_cyclic;
     size_t holders;
     struct arena *contents;
     const void *value;
@@ -144,12 +144,12 @@ static void unlist(struct cache_entry *entry)
     destroy_if_unused(entry);
 }
 
-/* Ends at an entry that takes turns and has expired after `spared_after_ms`. */
+/* Stops at the first cyclic entry whose expiry is later than `spared_after_ms`. */
 static size_t evict(size_t bytes, int64_t spared_after_ms)
 {
     size_t freed = 0;
     for (struct cache_entry *entry = cache.oldest, *next = NULL;
-         entry && freed < bytes && !(entry->takes_turns && entry->expires_ms > spared_after_ms);
+         entry && freed < bytes && !(entry->is_cyclic && entry->expires_ms > spared_after_ms);
          entry = next) {
         next = entry->newer;
         if (!entry->holders) {
@@ -287,7 +287,7 @@ void cache_fill(struct cached *cached, struct arena *contents, const void *value
     entry->filled_ms = now_ms;
     entry->expires_ms = now_ms + lifetime_ms;
     entry->is_private = lifetime_ms == LIFETIME_PRIVATE_MS;
-    entry->takes_turns = cached->takes_turns;
+    entry->is_cyclic = cached->is_cyclic;
     settle(entry, FILLED);
     if (lifetime_ms <= 0 || bytes > budget / 2)
         unlist(entry);
@@ -297,8 +297,8 @@ void cache_fill(struct cached *cached, struct arena *contents, const void *value
         metric_set(METRIC_CACHE_BYTES, (int64_t)cache.bytes);
     }
     if (cache.bytes > budget)
-        evict(cache.bytes - budget, entry->takes_turns ? now_ms - EXPIRED_KEPT_MS : INT64_MAX);
-    if (cache.bytes > budget && entry->takes_turns)
+        evict(cache.bytes - budget, entry->is_cyclic ? now_ms - EXPIRED_KEPT_MS : INT64_MAX);
+    if (cache.bytes > budget && entry->is_cyclic)
         unlist(entry);
     sweep(now_ms);
     *cached = describe(entry, CACHE_HIT);

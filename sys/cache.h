@@ -37,10 +37,10 @@ struct cached {
     int64_t expires_ms; /* by the monotonic clock */
     struct cache_tags tags;
     const void *expired_value; /* for the owner: what the key held before, if that is still there */
-    /* The owner sets this for one of many that are asked for in turn, as running jobs are by
-     * alerts. In a full cache each would push out the next that is needed, so it is rather not
-     * kept. */
-    bool takes_turns;
+    /* The owner sets this for one of many that are asked for in a cycle, as running jobs are by
+     * alerts. A full cache drops it rather than evict another such entry, which would be the next
+     * one needed. */
+    bool is_cyclic;
     struct cache_entry *entry;
 };
 

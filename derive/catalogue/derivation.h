@@ -25,8 +25,8 @@ struct derived_list {
     size_t count, capacity;
 };
 
-/* Gives an aggregate, which lasts as long as the results do, or notes that it is wanted and gives
- * NULL. */
+/* Gives an aggregate, which lasts until the results are copied or freed, or notes that it is wanted
+ * and gives NULL. */
 struct aggregate_store {
     const void *(*get)(void *context, const struct aggregate_spec *spec);
     void *context;
@@ -49,7 +49,9 @@ struct derivation {
     /* It is one of many jobs', and is rather left out with a warning than fail the others. Then
      * whoever makes the aggregates sets `failed`. */
     bool optional, failed;
-    bool keeps_aggregates; /* its function leaves pointers to those, or into `arena`, elsewhere */
+    /* Its function stores pointers to aggregates or into `arena` outside its results, so neither
+     * may be freed early. */
+    bool keeps_aggregates;
 
     /* Set by derivation_run(). */
     const struct job *job; /* the part of `whole` that the selection leaves */

@@ -10,13 +10,13 @@ enum { BATCH_JOBS_MAX = 2048, BATCHES_IN_MEMORY_LIMIT = 16, UNLIMITED_BATCH_BYTE
 enum { ALERTS_BYTES_PER_JOB = 400 << 10 };
 
 /* All derivations of some jobs, which share their scans. */
-struct batch {
+struct job_batch {
     struct derivations derivations;
     size_t jobs, bytes;
 };
 
-struct batches {
-    struct batch **items;
+struct job_batches {
+    struct job_batch **items;
     size_t count, capacity;
 };
 
@@ -69,45 +69,45 @@ struct derivation *analysis_add_named(const struct analyzer *analyzer, struct de
     return analysis_add(analyzer, list, selection, job, SPAN_ALWAYS, false);
 }
 
-/* The pace is the largest aggregate that is asked of many jobs at once. A round of alerts makes
- * some twenty small ones too. */
+/* Estimates the size of a job's aggregates. The pace is the largest that is asked of many jobs at
+ * once, and a round of alerts makes some twenty small ones too. */
 static size_t job_bytes(const struct job *job)
 {
     return pace_bytes(job) + (job->running ? ALERTS_BYTES_PER_JOB : 0);
 }
 
-static struct batches split_into_batches(struct arena *arena, struct derivations list)
+static struct job_batches split_into_batches(struct arena *arena, struct derivations list)
 {
     size_t bytes_max =
         memory_limit() ? memory_limit() / BATCHES_IN_MEMORY_LIMIT : UNLIMITED_BATCH_BYTES;
-    struct batches batches = {0};
+    struct job_batches batches = {0};
     struct map by_job = {arena};
     for (size_t i = 0; i < list.count; i++) {
         const struct job *job = list.items[i]->whole;
         struct map_entry *entry = map_entry(&by_job, job->id);
         if (!entry->value) {
-            struct batch *last = batches.count ? *ARRAY_LAST(&batches) : NULL;
+            struct job_batch *last = batches.count ? *ARRAY_LAST(&batches) : NULL;
             if (!last || last->jobs == BATCH_JOBS_MAX || last->bytes >= bytes_max)
-                ARRAY_PUSH(arena, &batches, ARENA_NEW(arena, struct batch));
+                ARRAY_PUSH(arena, &batches, ARENA_NEW(arena, struct job_batch));
             entry->value = last = *ARRAY_LAST(&batches);
             last->jobs++;
             last->bytes += job_bytes(job);
         }
-        ARRAY_PUSH(arena, &((struct batch *)entry->value)->derivations, list.items[i]);
+        ARRAY_PUSH(arena, &((struct job_batch *)entry->value)->derivations, list.items[i]);
     }
     return batches;
 }
 
 /* The rules leave far more behind than their results, and a query may run them on thousands of
- * jobs. So results are copied out if they are small, or must `outlast` the aggregates. */
-static bool run_derivation(struct supply *supply, struct derivation *d, bool outlast,
+ * jobs. So results are copied out if they are small, or if the batch `releases` its aggregates. */
+static bool run_derivation(struct supply *supply, struct derivation *d, bool releases,
                            struct error *error)
 {
     struct arena *lasting = d->arena;
     struct arena *own = d->arena = arena_new(supply->holder);
     supply_run(supply, d);
     d->arena = lasting;
-    if (d->pending || outlast || d->selection->row->summarised) {
+    if (d->pending || releases || d->selection->row->summarised) {
         derivation_copy_results(d);
         if (!d->pending || !supply->wants_part)
             arena_free(own);
@@ -142,13 +142,13 @@ static void add_expected(struct supply *supply, const struct wanted_list *list)
     arena_free(arena);
 }
 
-static bool run_batch(struct supply *supply, struct derivations list, bool outlast,
+static bool run_batch(struct supply *supply, struct derivations list, bool releases,
                       size_t *failed_jobs, struct error *error)
 {
     for (bool pending = true; pending;) {
         pending = false;
         for (size_t i = 0; i < list.count; i++) {
-            if (list.items[i]->pending && !run_derivation(supply, list.items[i], outlast, error))
+            if (list.items[i]->pending && !run_derivation(supply, list.items[i], releases, error))
                 return false;
             pending |= list.items[i]->pending;
         }
@@ -173,14 +173,14 @@ bool analysis_run(const struct analyzer *analyzer, struct derivations list, stru
 {
     struct arena *lasting = analyzer->querier->request->arena;
     struct arena *arena = arena_new(lasting);
-    struct batches batches = split_into_batches(arena, list);
+    struct job_batches batches = split_into_batches(arena, list);
     size_t failed_jobs = 0;
     for (size_t i = 0; i < batches.count; i++) {
         struct derivations own = batches.items[i]->derivations;
-        bool lets_go = i + 1 < batches.count && !any_keeps_aggregates(own);
+        bool releases = i + 1 < batches.count && !any_keeps_aggregates(own);
         struct arena *scratch = arena_new(arena);
-        struct supply supply = supply_new(analyzer, scratch, lets_go ? scratch : lasting);
-        if (!run_batch(&supply, own, lets_go, &failed_jobs, error))
+        struct supply supply = supply_new(analyzer, scratch, releases ? scratch : lasting);
+        if (!run_batch(&supply, own, releases, &failed_jobs, error))
             return false;
         arena_free(scratch);
     }

@@ -76,7 +76,7 @@ static bool publish(const struct job_group *group, struct wanted_list *list)
         kept->checkpoint = request->used_fallback ? NULL : checkpoint_finish(work, kept->result);
         int64_t lifetime_ms =
             job_cache_lifetime_ms(request, work->spec.job, work->spec.timeline, final_after_ms);
-        list->items[k]->cached.takes_turns = kept->checkpoint;
+        list->items[k]->cached.is_cyclic = kept->checkpoint;
         cache_fill(&list->items[k]->cached, work->keep, kept, lifetime_ms, tags);
     }
     return true;

@@ -58,5 +58,5 @@ void supply_wait_for_others(struct supply *supply);
 /* No sample before this is expected any more. */
 int64_t supply_settled_ms(const struct supply *supply);
 bool supply_is_recent(const struct supply *supply, int64_t time_ms);
-/* That the aggregate's predecessor has left, or NULL. */
+/* The checkpoint that the aggregate's predecessor has left, or NULL. */
 const struct checkpoint *wanted_checkpoint(const struct wanted *wanted);

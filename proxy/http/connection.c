@@ -127,8 +127,8 @@ static void add_header(evhtp_request_t *request, const char *name, const char *v
     evhtp_headers_add_header(request->headers_out, evhtp_header_new(name, value, 0, 1));
 }
 
-/* libevent first waits until a socket takes bytes, for two more system calls. A short reply is
- * whole at once and nearly always fits, so it is held back from libevent and written here. */
+/* libevent first waits until a socket takes bytes, which costs two more system calls. A short reply
+ * is whole at once and nearly always fits, so it is held back from libevent and written here. */
 static void hold_output(struct connection *connection, bool held)
 {
     struct bufferevent *bev = connection->inner->bev;

@@ -327,6 +327,7 @@ CURL *upstream_take_handle(struct upstream *upstream)
 
 void upstream_keep_handle(struct upstream *upstream, CURL *easy)
 {
+    curl_easy_reset(easy); /* also its count of resends, of which the sixth would fail */
     pthread_mutex_lock(&upstream->spares_lock);
     bool has_room = upstream->spare_count < MAX_SPARE_HANDLES;
     if (has_room)

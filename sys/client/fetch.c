@@ -12,6 +12,7 @@ enum {
     STOP_CHECK_MS = 20, /* a stop flag is only a word in memory, so a wait looks this often */
     DRIVE_EVERY_US = 200,
     KEPT_CONNECTIONS = 16,
+    SPARE_ROOM_PART = 8,
 };
 
 enum fetch_state { FETCH_QUEUED, FETCH_IN_FLIGHT, FETCH_ARRIVED, FETCH_DONE };
@@ -171,9 +172,10 @@ static bool append_piece(void *context, struct error *error)
     if (fetch->max_bytes && fetch->body.len + fetch->piece.len >= fetch->max_bytes)
         return error_set(error, ERROR_TOO_LARGE, "the upstream's reply reaches %zu bytes",
                          fetch->max_bytes);
-    /* A short reply comes in one piece. */
-    if (fetch->body.len && fetch->body.len < fetch->expected_bytes)
-        buffer_reserve(&fetch->body, fetch->expected_bytes - fetch->body.len);
+    /* Room is reserved from the second piece on, so that a short reply takes none. */
+    size_t room = fetch->expected_bytes + fetch->expected_bytes / SPARE_ROOM_PART;
+    if (fetch->body.len && fetch->body.len < room)
+        buffer_reserve(&fetch->body, room - fetch->body.len);
     buffer_put(&fetch->body, fetch->piece);
     return true;
 }
@@ -211,7 +213,7 @@ struct fetch *fetch_start(struct arena *arena, struct upstream *upstream,
                             .body = {its_own},
                             .in_flight_max = request->in_flight_max,
                             .max_bytes = request->max_reply_bytes,
-                            .expected_bytes = request->expected_reply_bytes / 8 * 9};
+                            .expected_bytes = request->expected_reply_bytes};
     arena_detach(its_own);
     arena_on_free(arena, release, fetch);
 

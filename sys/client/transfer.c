@@ -118,9 +118,7 @@ static void set_options(struct transfer *transfer)
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(easy, CURLOPT_USERAGENT, "jobscope/" JOBSCOPE_VERSION);
-    if (transfer->is_get) {
-        curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L);
-    } else {
+    if (!transfer->is_get) {
         curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)transfer->payload.len);
         curl_easy_setopt(easy, CURLOPT_POSTFIELDS, transfer->payload.ptr);
     }
@@ -151,7 +149,6 @@ static void finish(struct transfer *transfer, const char *outcome)
     curl_off_t received = 0;
     curl_easy_getinfo(transfer->easy, CURLINFO_SIZE_DOWNLOAD_T, &received);
     curl_multi_remove_handle(transfer->multi, transfer->easy);
-    curl_easy_setopt(transfer->easy, CURLOPT_ERRORBUFFER, NULL);
     /* A handle that was stopped midway may still be paused, or be resolving a name. */
     if (strcmp(outcome, "ok") == 0)
         upstream_keep_handle(transfer->upstream, transfer->easy);

@@ -8,6 +8,7 @@ import pytest
 
 from support import T0, ApiError, Jobscope, Series, VictoriaMetrics, labels, only
 from support.process import free_port
+from support.tap import drop, relay
 
 TIMES = [T0 + 10 * i for i in range(400)]
 SPAN = {"start": T0, "end": TIMES[-1]}
@@ -102,6 +103,18 @@ def test_request_has_nothing_of_the_one_before(tap, tapped):
         tapped.get("/api/v1/series/count")
         last = tap.requests[-1]
         assert (last.method, last.path, last.body) == ("GET", "/api/v1/series/count", b"")
+
+
+def test_kept_connections_that_close_under_a_request_never_fail_it(tap, tapped):
+    seen = set()
+
+    def close_at_second_request(exchange):
+        fault = drop if exchange.recorded.connection in seen else relay
+        seen.add(exchange.recorded.connection)
+        fault(exchange)
+
+    tap.inject(close_at_second_request)
+    assert [only(tapped.query("count(load)", T0)) for _ in range(20)] == [50] * 20
 
 
 def test_writes_deletes_snapshots_and_debug_routes_are_refused(tap, tapped):

@@ -183,7 +183,7 @@ TEST(test_the_least_recently_used_go_first_and_held_ones_stay)
     memory_set_limit(0);
 }
 
-TEST(test_entries_that_take_turns_do_not_push_each_other_out)
+TEST(test_cyclic_entries_do_not_push_each_other_out)
 {
     enum { MIB = 1 << 20 };
     static const char *const keys[] = {"a", "b", "c", "d", "e"};
@@ -194,7 +194,7 @@ TEST(test_entries_that_take_turns_do_not_push_each_other_out)
     for (size_t i = 0; i < 2 * COUNT_OF(keys); i++) {
         struct arena *holder = arena_new(arena);
         struct cached cached = open_now(holder, keys[i % COUNT_OF(keys)]);
-        cached.takes_turns = true;
+        cached.is_cyclic = true;
         hits += cached.state == CACHE_HIT;
         if (cached.state != CACHE_HIT)
             fill(holder, &cached, keys[i % COUNT_OF(keys)], MIB, HOUR_MS, untagged);
@@ -230,7 +230,7 @@ int main(void)
         cmocka_unit_test(test_invalidating_a_tag_ends_only_its_entries),
         cmocka_unit_test(test_what_was_being_computed_during_an_invalidation_is_not_kept_or_shared),
         cmocka_unit_test(test_the_least_recently_used_go_first_and_held_ones_stay),
-        cmocka_unit_test(test_entries_that_take_turns_do_not_push_each_other_out),
+        cmocka_unit_test(test_cyclic_entries_do_not_push_each_other_out),
         cmocka_unit_test(test_a_flush_leaves_what_is_in_use_readable),
     };
     return RUN_TESTS(tests);
