@@ -99,15 +99,14 @@ static struct job_batches split_into_batches(struct arena *arena, struct derivat
 }
 
 /* The rules leave far more behind than their results, and a query may run them on thousands of
- * jobs. So results are copied out if they are small, or if the batch `releases` its aggregates. */
-static bool run_derivation(struct supply *supply, struct derivation *d, bool releases,
-                           struct error *error)
+ * jobs. So results are copied out if they are small, or if the aggregates end with the batch. */
+static bool run_derivation(struct supply *supply, struct derivation *d, struct error *error)
 {
     struct arena *lasting = d->arena;
     struct arena *own = d->arena = arena_new(supply->holder);
     supply_run(supply, d);
     d->arena = lasting;
-    if (d->pending || releases || d->selection->row->summarised) {
+    if (d->pending || supply->holder == supply->arena || d->selection->row->summarised) {
         derivation_copy_results(d);
         if (!d->pending || !supply->wants_part)
             arena_free(own);
@@ -142,19 +141,18 @@ static void add_expected(struct supply *supply, const struct wanted_list *list)
     arena_free(arena);
 }
 
-static bool run_batch(struct supply *supply, struct derivations list, bool releases,
-                      size_t *failed_jobs, struct error *error)
+static bool run_batch(struct supply *supply, struct derivations list, struct error *error)
 {
     for (bool pending = true; pending;) {
         pending = false;
         for (size_t i = 0; i < list.count; i++) {
-            if (list.items[i]->pending && !run_derivation(supply, list.items[i], releases, error))
+            if (list.items[i]->pending && !run_derivation(supply, list.items[i], error))
                 return false;
             pending |= list.items[i]->pending;
         }
         for (size_t i = 0; i < supply->jobs.count; i++)
             add_expected(supply, supply->jobs.items[i].value);
-        if (!make_wanted(supply, failed_jobs, error))
+        if (!make_wanted(supply, error))
             return false;
         supply_wait_for_others(supply);
     }
@@ -180,8 +178,10 @@ bool analysis_run(const struct analyzer *analyzer, struct derivations list, stru
         bool releases = i + 1 < batches.count && !any_keeps_aggregates(own);
         struct arena *scratch = arena_new(arena);
         struct supply supply = supply_new(analyzer, scratch, releases ? scratch : lasting);
-        if (!run_batch(&supply, own, releases, &failed_jobs, error))
+        supply.failed_jobs = failed_jobs;
+        if (!run_batch(&supply, own, error))
             return false;
+        failed_jobs = supply.failed_jobs;
         arena_free(scratch);
     }
     arena_free(arena);

@@ -12,7 +12,6 @@ enum { FAILED_JOBS_MAX = 16 };
 /* Some jobs' wanted aggregates, which are made in one scan. */
 struct job_group {
     struct supply *supply;
-    size_t *failed_jobs;
     const struct map_entry *jobs; /* each value is a struct wanted_list */
     size_t count;
     bool failed_before; /* as part of another group */
@@ -101,6 +100,7 @@ static void give_up(struct supply *supply, const struct wanted_list *list, const
         list->items[k]->failure = str_copy(supply->arena, str_of(cause)).ptr;
         cache_give_up(&list->items[k]->cached);
     }
+    supply->failed_jobs++;
     request_never_cache(supply->request);
 }
 
@@ -133,28 +133,25 @@ static bool make_aggregates(struct job_group group, struct error *error)
             ARRAY_PUSH(supply->arena, &again, group.jobs[i]);
     arena_free(group.arena);
     if (again.count)
-        return make_aggregates(
-            (struct job_group){supply, group.failed_jobs, again.items, again.count}, error);
+        return make_aggregates((struct job_group){supply, again.items, again.count}, error);
     if (!made && error_is_of_input(error) && drop_expected(&group))
         return make_aggregates(group, error);
     if (made || !error_is_of_input(error) || !has_optional_job(&group) ||
-        *group.failed_jobs == FAILED_JOBS_MAX)
+        supply->failed_jobs == FAILED_JOBS_MAX)
         return made;
     if (group.count == 1 && group.failed_before) {
         give_up(supply, group.jobs->value, error->message);
-        ++*group.failed_jobs;
         return true;
     }
     size_t half = group.count / 2;
-    struct job_group first = {supply, group.failed_jobs, group.jobs, half, true};
-    struct job_group second = {supply, group.failed_jobs, group.jobs + half, group.count - half,
-                               true};
+    struct job_group first = {supply, group.jobs, half, true};
+    struct job_group second = {supply, group.jobs + half, group.count - half, true};
     return (!half || make_aggregates(first, error)) && make_aggregates(second, error);
 }
 
-bool make_wanted(struct supply *supply, size_t *failed_jobs, struct error *error)
+bool make_wanted(struct supply *supply, struct error *error)
 {
-    struct job_group all = {supply, failed_jobs, supply->jobs.items, supply->jobs.count};
+    struct job_group all = {supply, supply->jobs.items, supply->jobs.count};
     supply->jobs = (struct map){supply->arena};
     return !all.count || make_aggregates(all, error);
 }

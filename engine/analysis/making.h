@@ -4,5 +4,5 @@
 #include "engine/analysis/supply.h"
 
 /* In one scan, unless that fails. A job that fails alone is given up if all its derivations are
- * optional, and counted in `failed_jobs`. */
-bool make_wanted(struct supply *supply, size_t *failed_jobs, struct error *error);
+ * optional. */
+bool make_wanted(struct supply *supply, struct error *error);

@@ -1,5 +1,4 @@
-/* Supplies derivations with aggregates from the cache, and notes those that are still to be made.
- */
+/* Supplies derivations with aggregates from the cache, and notes those still to be made. */
 #pragma once
 
 #include "engine/analysis/analysis.h"
@@ -30,7 +29,7 @@ struct supply {
     const struct analyzer *analyzer;
     struct request_context *request;
     struct arena *arena;
-    struct arena *holder;    /* the aggregates last as long as this */
+    struct arena *holder;    /* the aggregates last as long as this: `arena`, or the request's */
     struct map by_key;       /* struct wanted */
     struct map jobs;         /* by their part of the key: the `struct wanted_list` to be made */
     struct wanted_list busy; /* being made by other requests */
@@ -39,6 +38,7 @@ struct supply {
     /* The job of the latest wanted aggregate, with the hash of its membership. */
     const struct job *hashed_job;
     uint64_t job_hash;
+    size_t failed_jobs;
 
     /* Of the latest supply_run(). */
     struct derivation *running;
