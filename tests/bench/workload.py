@@ -1,5 +1,6 @@
 """A simulated cluster in a real VictoriaMetrics, with Jobscope in front."""
 
+import hashlib
 import json
 import re
 import shutil
@@ -11,6 +12,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import count
+from pathlib import Path
 
 from support import T0, Jobscope, PrometheusUpstream, VictoriaMetrics, built, remote, wait_until
 
@@ -68,6 +70,12 @@ class _Database(VictoriaMetrics):
         self.end(signal.SIGINT)  # which saves what it holds
 
 
+def _folder_name(size):
+    """Each build of the database has its own: a newer one converts data for good."""
+    build = hashlib.sha256(Path(shutil.which(_Database.program)).read_bytes()).hexdigest()
+    return "-".join([*map(str, vars(size).values()), build[:8]])
+
+
 def _load(folder, size):
     """Fills the folder, unless an earlier run has."""
     if (folder / "loaded").exists():
@@ -97,7 +105,7 @@ class Workload(ExitStack):
         self.shared = {}  # what several rows set up once
         self.for_row = self.enter_context(ExitStack())  # what must not disturb the next
         self.base = cache(lambda: self.enter_context(Workload(base_size, data_folder)))
-        folder = data_folder / "-".join(str(value) for value in vars(size).values())
+        folder = data_folder / _folder_name(size)
         _load(folder, size)
         self.victoria = self.enter_context(_Database(folder))
         self.jobscope = self.enter_context(Jobscope(self.victoria))
