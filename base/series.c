@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/cxx.h"
+#include "base/vector.h"
 
 void samples_reserve(struct arena *arena, struct samples *samples, size_t more)
 {
@@ -23,6 +24,22 @@ void samples_push(struct arena *arena, struct samples *samples, int64_t time_ms,
     samples_reserve(arena, samples, 1);
     samples->times_ms[samples->count] = time_ms;
     samples->values[samples->count++] = value;
+}
+
+VECTORIZED size_t values_first_absent(const double *values, size_t count)
+{
+    enum { CHUNK = 32 };
+    size_t first = 0;
+    for (; first + CHUNK <= count; first += CHUNK) {
+        size_t absent = 0;
+        for (size_t i = first; i < first + CHUNK; i++)
+            absent += value_is_absent(values[i]);
+        if (absent)
+            break;
+    }
+    while (first < count && !value_is_absent(values[first]))
+        first++;
+    return first;
 }
 
 void samples_append(struct arena *arena, struct samples *samples, struct samples more)

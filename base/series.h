@@ -24,6 +24,9 @@ static inline bool value_is_absent(double value)
     return bits == ABSENT_BITS;
 }
 
+/* The index of the first absent value, or `count`. */
+size_t values_first_absent(const double *values, size_t count);
+
 /* In order of time, no time twice. */
 struct samples {
     int64_t *times_ms;

@@ -82,19 +82,17 @@ static struct series timeline_series(struct arena *arena, const struct derived *
     struct samples all = {axis.times_ms, (double *)derived->values, axis.count};
     struct samples points = trim(all, view.span);
     samples_reserve(arena, &series.samples, points.count);
-    size_t whole = 0;
-    while (whole < points.count && !value_is_absent(points.values[whole]))
-        whole++;
-    samples_append(arena, &series.samples, (struct samples){points.times_ms, points.values, whole});
-    bool present = whole > 0;
-    for (size_t k = whole; k < points.count; k++) {
-        bool was_present = present;
-        present = !value_is_absent(points.values[k]);
-        series.samples.times_ms[series.samples.count] = points.times_ms[k];
-        series.samples.values[series.samples.count] = points.values[k];
-        series.samples.count += present || was_present;
+    for (size_t k = 0; k < points.count; k++) {
+        if (value_is_absent(points.values[k]))
+            continue;
+        /* The first point of a hole stays, as its stale marker. */
+        size_t present = values_first_absent(points.values + k, points.count - k);
+        samples_append(arena, &series.samples,
+                       (struct samples){points.times_ms + k, points.values + k,
+                                        MIN(present + 1, points.count - k)});
+        k += present;
     }
-    if (reaches_now && present &&
+    if (reaches_now && points.count && !value_is_absent(points.values[points.count - 1]) &&
         points.times_ms[points.count - 1] == all.times_ms[all.count - 1]) {
         struct span silence = {job_end_ms(job) + axis.interval_ms,
                                MIN(last_run->to_ms, MIN(view.span.to_ms, view.now_ms))};

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/guard.h"
+#include "base/vector.h"
 #include "promql/eval/window.h"
 
 enum { INTERVALS_SAMPLED = 20, SAMPLES_PER_POLL = 1 << 14 };
@@ -22,9 +23,7 @@ struct track {
 
 void samples_drop_stale(struct samples *samples)
 {
-    size_t kept = 0;
-    while (kept < samples->count && !value_is_absent(samples->values[kept]))
-        kept++;
+    size_t kept = values_first_absent(samples->values, samples->count);
     for (size_t i = kept; i < samples->count; i++) {
         if (value_is_absent(samples->values[i]))
             continue;
@@ -230,6 +229,33 @@ static struct frame frame_for(const struct track *track, struct arena *arena)
     return frame;
 }
 
+/* How many samples are followed by another exactly a step later, in whole chunks. */
+VECTORIZED static size_t count_a_step_apart(const int64_t *times_ms, size_t count, int64_t step_ms)
+{
+    enum { CHUNK = 16 };
+    size_t apart = 0;
+    for (; apart + CHUNK < count; apart += CHUNK) {
+        int64_t strays = 0;
+        for (size_t i = apart; i < apart + CHUNK; i++)
+            strays |= times_ms[i + 1] - times_ms[i] - step_ms;
+        if (strays)
+            break;
+    }
+    return apart;
+}
+
+/* Returns how many are not absent. */
+VECTORIZED static size_t copy_values(double *restrict out, const double *restrict values,
+                                     size_t count, bool drops_nan)
+{
+    size_t present = 0;
+    for (size_t i = 0; i < count; i++) {
+        present += !value_is_absent(values[i]);
+        out[i] = drops_nan && isnan(values[i]) ? value_absent() : values[i];
+    }
+    return present;
+}
+
 /* Most windows are a plain selector's, which needs no frame of samples. Returns how many steps
  * have a value. */
 static size_t slide_plainly(const struct track *track, double *out)
@@ -255,6 +281,15 @@ static size_t slide_plainly(const struct track *track, double *out)
         filled += !value_is_absent(value);
         if (!drops_nan || !isnan(value))
             out[step] = value;
+        /* Samples that are a step apart each fill the next step, at the same age. */
+        if (to == s.count || s.times_ms[to] - s.times_ms[to - 1] != ends.step_ms)
+            continue;
+        size_t steps_left = (size_t)((MIN(run.to_ms, grid_end(ends)) - end_ms) / ends.step_ms);
+        size_t more =
+            count_a_step_apart(s.times_ms + to, MIN(s.count - to, steps_left), ends.step_ms);
+        filled += copy_values(out + step + 1, s.values + to, more, drops_nan);
+        step += more;
+        to += more;
     }
     return filled;
 }

@@ -8,3 +8,5 @@ executable('eval_driver', 'driver.c', dependencies: [eval_store, proto_dep])
 
 test('eval_source', executable('eval_source_test', 'source_test.c',
                                dependencies: [eval_store, cmocka]))
+test('eval_selector', executable('eval_selector_test', 'selector_test.c',
+                                 dependencies: [eval_store, cmocka]))
