@@ -244,14 +244,20 @@ VECTORIZED static size_t count_a_step_apart(const int64_t *times_ms, size_t coun
     return apart;
 }
 
+/* VictoriaMetrics takes a NaN for no value. */
+static inline double result_of(double value, bool victoria)
+{
+    return victoria && isnan(value) ? value_absent() : value;
+}
+
 /* Returns how many are not absent. */
 VECTORIZED static size_t copy_values(double *restrict out, const double *restrict values,
-                                     size_t count, bool drops_nan)
+                                     size_t count, bool victoria)
 {
     size_t present = 0;
     for (size_t i = 0; i < count; i++) {
         present += !value_is_absent(values[i]);
-        out[i] = drops_nan && isnan(values[i]) ? value_absent() : values[i];
+        out[i] = result_of(values[i], victoria);
     }
     return present;
 }
@@ -265,7 +271,7 @@ static size_t slide_plainly(const struct track *track, double *out)
     struct spans runs = track->series->runs;
     int64_t age_max_ms =
         track->series->held ? 2 * TIME_MAX_MS : track->width_ms - !is_closed(track);
-    bool drops_nan = node_is_victoria(track->slide->node);
+    bool victoria = node_is_victoria(track->slide->node);
     size_t filled = 0;
     struct span run = runs.count ? SPAN_NEVER : SPAN_ALWAYS;
     for (size_t step = 0, to = 0, started = 0; step < ends.count; step++) {
@@ -279,15 +285,14 @@ static size_t slide_plainly(const struct track *track, double *out)
             continue;
         double value = s.values[to - 1];
         filled += !value_is_absent(value);
-        if (!drops_nan || !isnan(value))
-            out[step] = value;
+        out[step] = result_of(value, victoria);
         /* Samples that are a step apart each fill the next step, at the same age. */
         if (to == s.count || s.times_ms[to] - s.times_ms[to - 1] != ends.step_ms)
             continue;
         size_t steps_left = (size_t)((MIN(run.to_ms, grid_end(ends)) - end_ms) / ends.step_ms);
         size_t more =
             count_a_step_apart(s.times_ms + to, MIN(s.count - to, steps_left), ends.step_ms);
-        filled += copy_values(out + step + 1, s.values + to, more, drops_nan);
+        filled += copy_values(out + step + 1, s.values + to, more, victoria);
         step += more;
         to += more;
     }
@@ -325,7 +330,7 @@ bool slide_series(const struct slide *slide, struct arena *scratch, struct serie
         bool filled = fill(&track, &frame);
         samples_in_windows += filled ? frame.count : 0;
         double value = filled ? roll(&track, &frame) : value_absent();
-        out[step] = isnan(value) && node_is_victoria(node) ? value_absent() : value;
+        out[step] = result_of(value, node_is_victoria(node));
     }
     node->evaluator->stats->samples_in_windows += (int64_t)samples_in_windows;
     return !frame.problem ||
